@@ -21,6 +21,7 @@ nav:
   - fitting.md
   - inverting.md
   - networks.md
+  - shapes.md
   - importing.md
   - command-line.md
   - plots.md

@@ -108,7 +108,7 @@ def test_foreign_file_is_refused(name, data, tmp_path):
 @FORMATS
 def test_newer_format_version_says_so(name, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr("backsolve._header.FORMAT_VERSION", 99)
+        later.setattr("backsolve._files.header.FORMAT_VERSION", 99)
         NETWORK.save(tmp_path / name)
     with pytest.raises(ValueError, match="format version 99 is newer"):
         bs.load(tmp_path / name)

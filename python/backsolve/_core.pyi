@@ -3,7 +3,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ._tables import Floats
+from ._arguments.tables import Floats
 
 MAX_WIDTH: int
 MAX_OUTPUTS: int

@@ -4,7 +4,7 @@ The figures are Huang and Hu's (2000), as tabulated by Huang, Wang, Wen, Yang, S
 of inverse iterative algorithms for neural networks with L1/2 penalty", J. China University of Petroleum 39(2), 2015.
 """
 
-from ._tables import frozen
+from ._arguments.tables import frozen
 
 INPUT_NAMES = ("rain", "area", "quota_henan", "quota_shandong")  # mm, 10⁴ hm², m³/hm², m³/hm²
 OUTPUT_NAME = "diversion"  # 10⁸ m³

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._activations import parse_activation
-from ._batches import Poll, run_in_chunks
-from ._columns import Columns, check_ordered, read_bounds
-from ._domain import Domain
-from ._limits import check_layer_sizes, check_memory
-from ._report import Report
-from ._tables import Floats, Names, as_real, check_finite, contiguous, frozen, read_table
+from ._arguments.columns import Columns, check_ordered, read_bounds
+from ._arguments.tables import Floats, Names, as_real, check_finite, contiguous, frozen, read_table
+from ._model.activations import parse_activation
+from ._model.domain import Domain
+from ._model.report import Report
+from ._runtime.batches import Poll, run_in_chunks
+from ._runtime.limits import check_layer_sizes, check_memory
 
 
 class Network:
@@ -99,7 +99,7 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.npz`` or ``.onnx`` file, whole or not at all."""
-        from ._storage import save
+        from ._files.storage import save
 
         save(self, path)
 

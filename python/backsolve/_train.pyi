@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 
-from ._tables import Floats
+from ._arguments.tables import Floats
 
 _Checkpoint = Callable[[], None]
 _Sweep = Callable[[Floats, Floats | None, int], Floats]

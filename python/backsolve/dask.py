@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from . import _invert
-from ._columns import Columns
+from ._arguments.columns import Columns
+from ._arguments.tables import as_real, is_frame, is_series, read_table, row_labels, shared_row_labels
 from ._invert import Between, Gaussian, Inversion
 from ._network import Network, check_network
-from ._optional import require
-from ._tables import as_real, is_frame, is_series, read_table, row_labels, shared_row_labels
+from ._runtime.optional import require
 
 _dask = require("dask", "dask")
 _array = require("dask.array", "dask")

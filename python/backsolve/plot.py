@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import Columns
+from ._arguments.columns import Columns
+from ._arguments.tables import Floats, read_table, shared_row_labels
 from ._invert import Inversion, Iteration, Status
 from ._network import Network, check_network
-from ._optional import require
-from ._tables import Floats, read_table, shared_row_labels
+from ._runtime.optional import require
 
 _pyplot = require("matplotlib.pyplot", "plot")
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from . import fit
-from ._optional import require
-from ._tables import Floats, is_frame, is_series, read_table
+from ._arguments.tables import Floats, is_frame, is_series, read_table
+from ._runtime.optional import require
 
 _base = require("sklearn.base", "sklearn")
 _validation = require("sklearn.utils.validation", "sklearn")

@@ -20,7 +20,7 @@ from interop.graphs import FORMS, run
 from onnx import helper, numpy_helper
 
 import backsolve as bs
-from backsolve.interop._onnx_operators import OPERATORS
+from backsolve._files.onnx_operators import OPERATORS
 
 NUMBERS = [0, 1, -1, 2, 3, 4, 6, 11, -2, 4097, 2**31, 2**62]
 JUNK = [*NUMBERS, None, True, "", "relu", "leaky_relu:nan", 1.5, float("nan"), [], {}, ["a"], [[1]], {"a": 1}, "abc"]

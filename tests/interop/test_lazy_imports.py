@@ -33,7 +33,7 @@ print(*sys.modules)
 @pytest.mark.parametrize(("extra", "call"), [("sklearn", bs.from_sklearn), ("torch", bs.from_torch), ("onnx", bs.load)])
 def test_missing_dependency_names_its_extra(extra, call, monkeypatch, tmp_path):
     for name in list(sys.modules):
-        if name.startswith((f"{extra}.", "backsolve.interop._onnx")):
+        if name.startswith((f"{extra}.", "backsolve._files.onnx")):
             monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, extra, None)
     (tmp_path / "a.onnx").touch()

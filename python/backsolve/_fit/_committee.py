@@ -13,7 +13,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._growth import Trial, best_of, expected_rmse, of_depth
 from ._model import Model, Rows, draw_gentle
 from ._neighbourhood import Neighbourhood

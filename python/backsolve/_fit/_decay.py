@@ -13,7 +13,7 @@ and the factor fades.
 import numpy as np
 from numpy.typing import NDArray
 
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._model import Model, Rows
 
 _FIRST_DECAY = 0.05  # before there is a fit to estimate anything from

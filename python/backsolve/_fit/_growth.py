@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._model import Model, Rows, draw_uniform
 from ._options import MAX_FACTORISED, count_factorised
 from ._session import Session

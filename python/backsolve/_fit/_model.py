@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _train
-from .._activations import parse_activation
-from .._tables import Floats, Names
+from .._arguments.tables import Floats, Names
+from .._model.activations import parse_activation
 
 _PIECE = 1 << 14
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._limits import check_count, check_layer_sizes
+from .._arguments.tables import Floats, Names, Table, as_real, check_finite, read_table, row_labels, shared_row_labels
 from .._network import Network, _read_activations
-from .._tables import Floats, Names, Table, as_real, check_finite, read_table, row_labels, shared_row_labels
-from .._threads import check_workers
+from .._runtime.limits import check_count, check_layer_sizes
+from .._runtime.threads import check_workers
 
 MAX_FACTORISED = 10_000  # weights outside the output layer
 

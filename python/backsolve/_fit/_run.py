@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._limits import check_layer_sizes
+from .._model.report import Report
 from .._network import Network
-from .._report import Report
+from .._runtime.limits import check_layer_sizes
 from ._model import Model, Rows, draw_gentle, draw_uniform
 from ._options import Options, TrainingData
 from ._pruning import prune

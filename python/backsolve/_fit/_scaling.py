@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arguments.tables import Floats
 from .._network import Network
-from .._tables import Floats
 from ._model import Model, Rows
 from ._options import Options, TrainingData
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._committee import Committee
 from ._growth import Proposal, best_of, grow, guiding, redrawing
 from ._model import Model, Rows, draw_gentle, draw_uniform

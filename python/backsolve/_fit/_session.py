@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .. import _core
-from .._report import Stage
-from .._tables import Floats, Names
+from .._arguments.tables import Floats, Names
+from .._model.report import Stage
 from ._model import Model, Rows
 from ._options import Options
 from ._threads import Team

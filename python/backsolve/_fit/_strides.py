@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._growth import Proposal, Trial, best_of, of_depth
 from ._model import Rows, draw_gentle
 from ._options import MAX_FACTORISED, count_factorised

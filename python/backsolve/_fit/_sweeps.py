@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _train
-from .._activations import parse_activation
-from .._limits import check_memory
-from .._tables import Floats
+from .._arguments.tables import Floats
+from .._model.activations import parse_activation
+from .._runtime.limits import check_memory
 from ._model import Model, Rows
 from ._threads import Team
 

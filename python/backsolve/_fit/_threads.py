@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import threadpoolctl  # type: ignore[import-untyped]
 
 from .. import _train  # noqa: F401  (loads SciPy's BLAS, so that the controller below finds it)
-from .._batches import progress_bar
-from .._threads import run_each
+from .._runtime.batches import progress_bar
+from .._runtime.threads import run_each
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import _train
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._decay import Evidence, share_used
 from ._model import Model, Rows
 from ._sweeps import CURVATURE, GRADIENT, Costs, Sweeps, layout_of

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._model import Model, Rows, activate, apply_layer, steepest
 
 SHARP, _GENTLE = (0.5, 10.0), (0.4, 2.5)  # ranges for the standard deviation of a new unit's pre-activation

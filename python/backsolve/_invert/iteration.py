@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._batches import Poll, run_in_chunks
-from .._columns import count_rows, read_option
-from .._limits import check_count, check_memory
+from .._arguments.columns import count_rows, read_option
+from .._arguments.tables import Floats
 from .._network import Network, check_network
-from .._tables import Floats
+from .._runtime.batches import Poll, run_in_chunks
+from .._runtime.limits import check_count, check_memory
 from .options import read_targets
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._columns import Columns, Option, check_ordered, read_bounds, read_option
+from .._arguments.columns import Columns, Option, check_ordered, read_bounds, read_option
+from .._arguments.tables import Floats, as_real, check_finite, is_frame, is_series, quote, read_table
 from .._network import Network
-from .._tables import Floats, as_real, check_finite, is_frame, is_series, quote, read_table
 
 _CHECKED_VALUES = 1 << 18  # bounds that vary by row are checked this many at a time
 

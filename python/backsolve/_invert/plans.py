@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._network import Network
-from .._threads import run_aside
+from .._runtime.threads import run_aside
 
 _PLANS_PER_NETWORK = 4  # with up to 16 MB of table each
 _SLOW_WEIGHTS = 500_000  # beyond these a plan may take long enough for Ctrl-C to matter

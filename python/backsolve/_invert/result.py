@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arguments.tables import Floats
 from .._network import Network
-from .._optional import require
-from .._tables import Floats
+from .._runtime.optional import require
 
 _SHOWN_ROWS, _SHOWN_INPUTS = 6, 6
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._batches import Poll, run_in_chunks
-from .._columns import common_row_labels, count_rows, read_option
-from .._limits import check_count, check_memory
+from .._arguments.columns import common_row_labels, count_rows, read_option
 from .._network import Network, check_network
+from .._runtime.batches import Poll, run_in_chunks
+from .._runtime.limits import check_count, check_memory
 from .options import (
     Gaussian,
     check_sigma_covers,

@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from .. import Status, _core, _irrigation, fit, invert
-from .._limits import check_count
+from .._runtime.limits import check_count
 from ._common import add_running, aligned
 
 _SHOWN = 5  # answers, spread over the targets

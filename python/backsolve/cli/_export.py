@@ -10,9 +10,9 @@ import argparse
 import re
 from pathlib import Path
 
-from .._files import replacing
-from .._storage import load
-from ..interop._c_writer import c_source
+from .._files.c_writer import c_source
+from .._files.storage import load
+from .._runtime.writing import replacing
 from ._common import add_model, add_output, check_output, say
 
 

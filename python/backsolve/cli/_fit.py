@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import fit
-from .._tables import Floats
+from .._arguments.tables import Floats
 from ._common import add_output, add_running, add_table, check_output, counted, say
 from ._info import describe
 from ._names import folded, split

@@ -6,9 +6,9 @@ example:
 
 import argparse
 
+from .._files.storage import load
+from .._model.report import STOP_REASONS
 from .._network import Network
-from .._report import STOP_REASONS
-from .._storage import load
 from ._common import add_model, aligned, counted
 
 

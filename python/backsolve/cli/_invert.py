@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import Status, invert
-from .._columns import Columns
+from .._arguments.columns import Columns
+from .._arguments.tables import Floats, quote
+from .._files.storage import load
 from .._network import Network
-from .._storage import load
-from .._tables import Floats, quote
 from ._common import add_model, add_output, add_running, add_table, aligned, counted, say
 from ._names import Names
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from .._tables import quote
+from .._arguments.tables import quote
 
 
 def folded(name: str) -> str:

@@ -10,8 +10,8 @@ import argparse
 
 import numpy as np
 
-from .._storage import load
-from .._tables import Floats
+from .._arguments.tables import Floats
+from .._files.storage import load
 from ._common import add_model, add_output, add_running, add_table, counted, say
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from .._batches import progress_bar
-from .._columns import Columns
-from .._tables import Floats, quote
+from .._arguments.columns import Columns
+from .._arguments.tables import Floats, quote
+from .._runtime.batches import progress_bar
 from ._common import check_output, say
 from .tables import Table, open_table, writing
 from .tables.arrow import pa

@@ -1,6 +1,6 @@
 """Arrow, whose columns every format is read into and written from."""
 
-from ..._optional import require
+from ..._runtime.optional import require
 
 pa = require("pyarrow", "cli")
 pc = require("pyarrow.compute", "cli")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._tables import Floats
+from ..._arguments.tables import Floats
 from .arrow import pa, pc
 
 _PLAIN = r"^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan))$"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ..._optional import require
+from ..._runtime.optional import require
 from .arrow import pa
 from .table import Batch, Table, naming_file
 

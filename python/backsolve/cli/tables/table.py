@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._tables import Floats
+from ..._arguments.tables import Floats
 from .._names import Names
 from .numbers import CellError, NumberReader
 

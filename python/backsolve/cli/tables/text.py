@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from ..._optional import require
+from ..._runtime.optional import require
 from .grid import HEAD_ROWS, Grid, Row, find_header
 from .table import Table, naming_file
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ..._optional import require
-from ..._tables import quote
+from ..._arguments.tables import quote
+from ..._runtime.optional import require
 from .._names import Names
 from .arrow import pa
 from .grid import HEAD_ROWS, Grid, find_header

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..._files import replacing
-from ..._optional import require
+from ..._runtime.optional import require
+from ..._runtime.writing import replacing
 from .arrow import pa, pc
 from .numbers import decoded, is_text
 

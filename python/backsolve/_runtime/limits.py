@@ -6,7 +6,7 @@ import resource
 from collections.abc import Sequence
 from typing import Any
 
-from . import _core
+from .. import _core
 
 _ALWAYS_FITS = 1 << 26  # bytes below which asking the system costs more than it protects
 

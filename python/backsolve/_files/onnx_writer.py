@@ -5,11 +5,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._activations import parse_activation
 from .._core import VERSION
-from .._header import domain_fields, make_header
+from .._model.activations import parse_activation
 from .._network import Network
-from .._optional import require
+from .._runtime.optional import require
+from .header import domain_fields, make_header
 
 onnx = require("onnx", "onnx")
 

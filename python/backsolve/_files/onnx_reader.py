@@ -10,14 +10,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._header import read_domain, read_header
-from .._limits import check_layer_sizes, check_memory
+from .._arguments.tables import quote
+from .._model.chain import Chain
 from .._network import Network
-from .._optional import require
-from .._tables import quote
-from ._chain import Chain
-from ._onnx_operators import MOST_GROWTH, OPERATORS, REAL_TYPES, REARRANGING, WHOLE_TYPES, Array, Signal
-from ._onnx_writer import METADATA_KEY, MOST_BYTES
+from .._runtime.limits import check_layer_sizes, check_memory
+from .._runtime.optional import require
+from .header import read_domain, read_header
+from .onnx_operators import MOST_GROWTH, OPERATORS, REAL_TYPES, REARRANGING, WHOLE_TYPES, Array, Signal
+from .onnx_writer import METADATA_KEY, MOST_BYTES
 
 onnx = require("onnx", "onnx")
 _type_name = onnx.TensorProto.DataType.Name

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._model.chain import Chain
 from .._network import Network
-from .._optional import require
-from ._chain import Chain
+from .._runtime.optional import require
 
 _SELECTORS = ("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFromModel", "RFE", "RFECV")
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._activations import DEFAULT_LEAK
-from .._limits import check_layer_sizes
+from .._arguments.tables import Floats
 from .._network import Network
-from .._tables import Floats
+from .._runtime.limits import check_layer_sizes
+from .activations import DEFAULT_LEAK
 
 ERF = "erf"  # no layer has this activation; it stands in a chain until `times` makes a GELU of it
 LEAST_SOFTPLUS_THRESHOLD = 20  # PyTorch's default; above it softplus(z) and z differ by under 1.1e-10 of z

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import _core
-from ._tables import Floats, check_finite, frozen
+from .. import _core
+from .._arguments.tables import Floats, check_finite, frozen
 
 _RIDGE = 1e-6  # added to the correlations' diagonal, so that exactly dependent inputs have a finite distance
 _BLOCK_VALUES = 1 << 20  # at a time, which bounds the temporaries and the wait for Ctrl-C

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from threading import Lock, Thread
 from typing import TypeVar
 
-from ._limits import check_count
+from .limits import check_count
 
 Result = TypeVar("Result")
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ._domain import Domain
-from ._network import Network
-from ._report import Report
+from .._model.domain import Domain
+from .._model.report import Report
+from .._network import Network
 
 FORMAT_VERSION = 1
 

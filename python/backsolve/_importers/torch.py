@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .._model.chain import LEAST_SOFTPLUS_THRESHOLD, Chain
 from .._network import Network
-from .._optional import require
-from ._chain import LEAST_SOFTPLUS_THRESHOLD, Chain
+from .._runtime.optional import require
 
 
 def from_torch(module: Any) -> Network:

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from ._threads import check_workers, run_each
+from .threads import check_workers, run_each
 
 # Costs are counted in multiply-adds; a core does some ten thousand million a second.
 _CHUNK_COST = 2e8  # long enough to hide Python's share, short enough to balance the threads

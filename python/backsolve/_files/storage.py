@@ -11,11 +11,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ._files import replacing
-from ._header import domain_fields, make_header, read_domain, read_header
-from ._limits import check_memory
-from ._network import Network
-from ._tables import quote
+from .._arguments.tables import quote
+from .._network import Network
+from .._runtime.limits import check_memory
+from .._runtime.writing import replacing
+from .header import domain_fields, make_header, read_domain, read_header
 
 # We write without compression. A file that someone has compressed may unpack to this much, and no more.
 _MOST_EXPANSION, _ALWAYS_UNPACKED = 20, 1 << 24  # times its size; bytes
@@ -24,7 +24,7 @@ _MOST_EXPANSION, _ALWAYS_UNPACKED = 20, 1 << 24  # times its size; bytes
 def save(net: Network, path: str | os.PathLike[str]) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".onnx":
-        from .interop._onnx_writer import write_onnx as write
+        from .onnx_writer import write_onnx as write
     elif suffix == ".npz":
         write = _write_npz
     else:
@@ -50,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Network:
         try:
             if Path(path).suffix.lower() != ".onnx":
                 return _read_npz(file, size)
-            from .interop._onnx_reader import read_onnx
+            from .onnx_reader import read_onnx
 
             return read_onnx(file, size, Path(path).parent)
         except (ImportError, MemoryError):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._tables import (
+from .tables import (
     Floats,
     Names,
     as_real,

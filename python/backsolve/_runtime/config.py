@@ -6,8 +6,8 @@ from importlib import resources
 
 import numpy as np
 
-from . import _core
-from ._threads import usable_cores
+from .. import _core
+from .threads import usable_cores
 
 
 def get_include() -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import _core
-from .._activations import NAMES, parse_activation
+from .._arguments.tables import Floats, Names
+from .._model.activations import NAMES, parse_activation
 from .._network import Network
-from .._tables import Floats, Names
 
 _PER_LINE = 4
 _UNSAFE_BYTE = re.compile(rb"[^A-Za-z0-9 _.,:+()\[\]-]")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._chain import ERF, LEAST_SOFTPLUS_THRESHOLD, Chain
+from .._model.chain import ERF, LEAST_SOFTPLUS_THRESHOLD, Chain
 
 MOST_GROWTH = 1 << 24  # numbers that one node may make out of fewer: a square matrix of the greatest width
 REAL_TYPES = {1: np.float32, 10: np.float16, 11: np.float64}  # by TensorProto.DataType

@@ -1,0 +1,1 @@
+"""Reads users' arrays, frames and options into rows by columns."""

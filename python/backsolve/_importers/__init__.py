@@ -1,0 +1,6 @@
+"""Networks from other libraries, each of which is imported only when it is needed."""
+
+from .sklearn import from_sklearn
+from .torch import from_torch
+
+__all__ = ["from_sklearn", "from_torch"]

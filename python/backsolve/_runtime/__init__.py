@@ -1,0 +1,1 @@
+"""What a call needs of the process and the machine: threads, memory, files and optional packages."""
