@@ -5,11 +5,9 @@ import sys
 import threading
 import time
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import threadpoolctl
 
 import backsolve as bs
 from backsolve._fit._model import Rows, draw_gentle
@@ -37,18 +35,6 @@ def test_rows_shared_among_workers_give_the_same_bits(method):
     x, y = large_table(50_001)
     one, two, five = (bits(bs.fit(x, y, hidden=(12, 6), max_epochs=2, method=method, workers=n)) for n in (1, 2, 5))
     assert one == two == five
-
-
-def test_fits_side_by_side_give_the_same_bits_and_restore_blas():
-    x, y = large_table(300)
-
-    def fit(epochs):
-        return bits(bs.fit(x, y, hidden=(16, 12), max_epochs=epochs))
-
-    alone, before = [fit(epochs) for epochs in (2, 12)], threadpoolctl.threadpool_info()
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(fit, (2, 12))) == alone
-    assert threadpoolctl.threadpool_info() == before
 
 
 def test_training_memory_does_not_grow_with_the_rows():

@@ -46,8 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
+    from .._runtime.blas import loaded_blas, serial_blas
     from ._stream import as_labels, extend_table, match_columns, open_for_model
 
     net = load(arguments.model)
@@ -71,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         if known:
             say(f"Known inputs, from the table: {quote(list(known.values()))}")
         added = [*inputs, "status", "misfit"]
-        with threadpool_limits(1):  # after novelty's small products, BLAS threads would spin on the other cores
+        with serial_blas(loaded_blas()):  # after novelty's small products, its threads would spin on other cores
             n_rows = extend_table(arguments, table, used | known, added, solve, superseded=known)
     say(f"Wrote {counted(n_rows, 'row')} to {arguments.out}")
     if n_rows:
