@@ -1,11 +1,10 @@
 """Fit small dense neural networks and solve them backwards."""
 
 from ._core import VERSION as __version__
-from ._files.storage import load
 from ._fit import fit
 from ._importers import from_sklearn, from_torch
 from ._invert import Between, Gaussian, Inversion, Iteration, Status, inverse_iteration, invert
-from ._network import Network
+from ._network import Network, load
 from ._runtime.config import get_include, get_library_dir, show_config
 
 __all__ = [

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments.columns import Columns, check_ordered, read_bounds
-from ._arguments.tables import Floats, Names, as_real, check_finite, contiguous, frozen, read_table
+from ._arguments.columns import Columns
+from ._arguments.tables import Floats, Names, check_finite, contiguous, read_table
+from ._files import storage
 from ._model.activations import parse_activation
+from ._model.description import Description
 from ._model.domain import Domain
+from ._model.graph import Graph, Operation
 from ._model.report import Report
 from ._runtime.batches import Poll, run_in_chunks
-from ._runtime.limits import check_layer_sizes, check_memory
+from ._runtime.limits import check_memory
+
+
+class NotAChainError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and debuggers can look at any network."""
 
 
 class Network:
@@ -36,12 +44,10 @@ class Network:
         output_names: The same for the outputs.
     """
 
-    weights: tuple[Floats, ...]
-    biases: tuple[Floats, ...]
-    activations: Names
-    """One name a layer, the output layer's last."""
+    n_inputs: int
+    n_outputs: int
     layer_sizes: tuple[int, ...]
-    """``(p, ..., m)``."""
+    """``(p, ..., m)``, with the widths of the hidden matrix products between."""
     bounds: tuple[Floats, Floats] | None
     """``(lower, upper)``; for a fitted network, the range of its training inputs."""
     input_names: Names | None
@@ -50,6 +56,7 @@ class Network:
     """The ``mean`` and ``covariance`` of the training inputs."""
     report: Report | None
     """How the network was fitted."""
+    _description: Description
 
     def __init__(
         self,
@@ -62,34 +69,39 @@ class Network:
         input_names: Iterable[str] | None = None,
         output_names: Iterable[str] | None = None,
     ) -> None:
-        matrices = [as_real(f"weights[{k}]", matrix) for k, matrix in enumerate(weights)]
-        vectors = [as_real(f"biases[{k}]", vector) for k, vector in enumerate(biases)]
-        sizes = _check_shapes(matrices, vectors)
-        inputs = Columns("input", sizes[0], _read_names("input_names", input_names, sizes[0]))
-        vars(self).update(
-            weights=_finite_copies("weights", matrices),
-            biases=_finite_copies("biases", vectors),
-            activations=_read_activations(activation, output_activation, len(matrices) - 1),
-            layer_sizes=sizes,
-            bounds=None if bounds is None else _read_shared_bounds(bounds, inputs),
-            input_names=inputs.names,
-            output_names=_read_names("output_names", output_names, sizes[-1]),
-            domain=None,
-            report=None,
-        )
+        matrices = list(weights)
+        activations = _read_activations(activation, output_activation, max(len(matrices) - 1, 0))
+        graph = Graph.of_layers(matrices, biases, activations)
+        given: dict[str, Any] = {"bounds": bounds, "input_names": input_names, "output_names": output_names}
+        self.__setstate__(Description(graph, **given))
+
+    @property
+    def weights(self) -> tuple[Floats, ...]:
+        """One matrix a layer. Like `biases` and `activations`, it raises unless the network is a plain chain."""
+        return tuple(layer.weights for layer in self._layers("weights"))
+
+    @property
+    def biases(self) -> tuple[Floats, ...]:
+        """One vector a layer."""
+        return tuple(layer.biases for layer in self._layers("biases"))
+
+    @property
+    def activations(self) -> Names:
+        """One name a layer, the output layer's last."""
+        return tuple(layer.activation for layer in self._layers("activations"))
 
     def predict(self, X: Any, *, workers: int | None = None) -> Floats:
         """The outputs ``(n, m)`` of inputs ``(n, p)``."""
-        return self._evaluate(self._compiled.predict, X, (self.layer_sizes[-1],), self._n_weights, workers)
+        return self._evaluate(self._compiled.predict, X, (self.n_outputs,), self._n_weights, workers)
 
     def jacobian(self, X: Any, *, workers: int | None = None) -> Floats:
         """The derivatives ``(n, m, p)`` of the outputs by the inputs."""
-        p, m = self.layer_sizes[0], self.layer_sizes[-1]
+        p, m = self.n_inputs, self.n_outputs
         return self._evaluate(self._compiled.jacobian, X, (m, p), self._n_weights * (1 + min(p, m)), workers)
 
     def with_domain(self, X: Any) -> "Network":
         """A copy that knows the range, mean and covariance of `X`, its training inputs. No row is kept."""
-        table = read_table("X", X, self.layer_sizes[0], self.input_names)
+        table = read_table("X", X, self.n_inputs, self.input_names)
         rows = table.values.astype(float, copy=False)
         if not len(rows):
             raise ValueError("X has no rows; expected the network's training inputs")
@@ -99,9 +111,7 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.npz`` or ``.onnx`` file, whole or not at all."""
-        from ._files.storage import save
-
-        save(self, path)
+        storage.save(self._description, path)
 
     def __repr__(self) -> str:
         return f"<Network {'-'.join(map(str, self.layer_sizes))}: {', '.join(self.activations)}>"
@@ -112,51 +122,56 @@ class Network:
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"a Network is immutable; cannot delete {name!r}")
 
-    def __getstate__(self) -> dict[str, Any]:
-        kept = ("weights", "biases", "bounds", "input_names", "output_names", "domain", "report")
-        state = {name: getattr(self, name) for name in kept}
-        return state | {"activation": self.activations[:-1], "output_activation": self.activations[-1]}
+    def __getstate__(self) -> Description:
+        return self._description
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        domain, report = state.pop("domain"), state.pop("report")
-        Network.__init__(self, **state)
-        if domain is not None and len(domain.mean) != self.layer_sizes[0]:
-            raise ValueError(f"the domain has {len(domain.mean)} inputs; expected {self.layer_sizes[0]}")
-        vars(self).update(domain=domain, report=report)
+    def __setstate__(self, description: Description) -> None:
+        graph = description.graph
+        vars(self).update({field.name: getattr(description, field.name) for field in fields(description)[1:]})
+        vars(self).update(
+            _description=description, n_inputs=graph.n_inputs, n_outputs=graph.n_outputs, layer_sizes=graph.layer_sizes
+        )
 
     @classmethod
-    def _from_state(cls, **state: Any) -> "Network":
-        """From the constructor's arguments, a `domain` and a `report`."""
+    def _of(cls, description: Description) -> "Network":
         net = cls.__new__(cls)
-        net.__setstate__(state)
+        net.__setstate__(description)
         return net
 
     def _replace(self, **changes: Any) -> "Network":
-        return self._from_state(**self.__getstate__() | changes)
+        """A copy with other fields in its description."""
+        return self._of(replace(self._description, **changes))
+
+    def _layers(self, wanted: str) -> Sequence[Operation]:
+        if not self._description.graph.is_chain:
+            raise NotAChainError(
+                f"this network is a graph, not a plain chain of dense layers, so it has no {wanted} that describe it; "
+                "use predict, or save it"
+            )
+        return self._description.graph.operations
 
     @cached_property
     def _inputs(self) -> Columns:
-        return Columns("input", self.layer_sizes[0], self.input_names)
+        return self._description.inputs
 
     @cached_property
     def _outputs(self) -> Columns:
-        return Columns("output", self.layer_sizes[-1], self.output_names)
+        return self._description.outputs
 
     @cached_property
     def _n_weights(self) -> int:
-        return sum(matrix.size for matrix in self.weights)
+        return self._description.graph.cost
 
     @cached_property
     def _compiled(self) -> _core.Network:
-        layers = zip(self.weights, self.biases, self.activations, strict=True)
         moments = (self.domain.mean, self.domain.covariance.ravel()) if self.domain else (None, None)
-        described = [(matrix, vector, *parse_activation(name)) for matrix, vector, name in layers]
-        return _core.Network(described, *(self.bounds or (None, None)), *moments)
+        layers = [(layer.weights, layer.biases, *layer.activation_code) for layer in self._layers("layers")]
+        return _core.Network(layers, *(self.bounds or (None, None)), *moments)
 
     def _evaluate(
         self, kernel: Callable[[Floats, Floats], None], X: Any, shape: tuple[int, ...], cost: int, workers: int | None
     ) -> Floats:
-        rows = read_table("X", X, self.layer_sizes[0], self.input_names).values
+        rows = read_table("X", X, self.n_inputs, self.input_names).values
         check_memory(f"a result of shape {(len(rows), *shape)}", 8 * len(rows) * math.prod(shape))
         result = np.empty((len(rows), *shape))
 
@@ -169,31 +184,23 @@ class Network:
         return result
 
 
+def load(path: str | os.PathLike[str]) -> Network:
+    """Read a network from a ``.npz`` file that backsolve saved, or from an ``.onnx`` file.
+
+    Nothing in the file is run or unpickled.
+
+    Raises:
+        ValueError: If the file is damaged, is of another kind or a newer format version, or holds anything but a
+            dense network. The message names the file and the cause.
+    """
+    return Network._of(storage.load(path))
+
+
 def check_network(net: Any) -> None:
     if not isinstance(net, Network):
         raise TypeError(
             f"net is a {type(net).__name__}; expected a backsolve.Network, from fit, load, from_sklearn or from_torch"
         )
-
-
-def _check_shapes(weights: list[Floats], biases: list[Floats]) -> tuple[int, ...]:
-    if not weights or len(weights) != len(biases):
-        raise ValueError(f"got {len(weights)} weights and {len(biases)} biases; expected one of each for every layer")
-    for k, (matrix, vector) in enumerate(zip(weights, biases, strict=True)):
-        if matrix.ndim != 2 or not matrix.size or (k and matrix.shape[1] != len(weights[k - 1])):
-            n_in = len(weights[k - 1]) if k else "n_in"
-            raise ValueError(f"weights[{k}] has shape {matrix.shape}; expected (n_out, {n_in}), neither of them 0")
-        if vector.shape != (len(matrix),):
-            raise ValueError(f"biases[{k}] has shape {vector.shape}; expected ({len(matrix)},), to match weights[{k}]")
-    sizes = (weights[0].shape[1], *map(len, weights))
-    check_layer_sizes(sizes)
-    return sizes
-
-
-def _finite_copies(argument: str, arrays: list[Floats]) -> tuple[Floats, ...]:
-    for k, array in enumerate(arrays):
-        check_finite(f"{argument}[{k}]", array)
-    return tuple(frozen(argument, array) for array in arrays)
 
 
 def _read_activations(hidden: str | Sequence[str], output: str, n_hidden: int) -> Names:
@@ -206,21 +213,3 @@ def _read_activations(hidden: str | Sequence[str], output: str, n_hidden: int) -
     if len(names) != n_hidden:
         raise ValueError(f"activation has {len(names)} names; expected one for each of {n_hidden} hidden layers")
     return tuple(map(str, (*names, output)))
-
-
-def _read_names(argument: str, given: Iterable[str] | None, count: int) -> Names | None:
-    if given is None:
-        return None
-    names = (given,) if isinstance(given, str) else tuple(given)
-    if len(names) != count or not all(isinstance(name, str) for name in names) or len(set(names)) != count:
-        raise ValueError(f"{argument} is {names!r:.200}; expected {count} different strings")
-    return tuple(map(str, names))
-
-
-def _read_shared_bounds(bounds: Any, inputs: Columns) -> tuple[Floats, Floats]:
-    lower, upper = read_bounds(bounds, inputs, None)
-    if any(count != 1 for count in lower.row_counts + upper.row_counts):
-        raise ValueError("bounds vary by row; a network has one pair for each input")
-    least, most = lower.rows(0, 1), upper.rows(0, 1)
-    check_ordered(least, most, inputs)
-    return frozen("bounds", least[0]), frozen("bounds", most[0])

@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import _core
 from .._arguments.tables import Floats, Names
-from .._model.activations import NAMES, parse_activation
-from .._network import Network
+from .._model.activations import NAMES
+from .._model.description import Description
 
 _PER_LINE = 4
 _UNSAFE_BYTE = re.compile(rb"[^A-Za-z0-9 _.,:+()\[\]-]")
@@ -51,14 +51,15 @@ _FOOT = """
 """
 
 
-def c_source(net: Network, prefix: str) -> Iterator[str]:
+def c_source(net: Description, prefix: str) -> Iterator[str]:
     """The source, in pieces. `prefix` starts the name of each function in it, so it must be an identifier."""
-    yield _HEAD.format(sizes="-".join(map(str, net.layer_sizes)), version=_core.VERSION, prefix=prefix)
+    yield _HEAD.format(sizes="-".join(map(str, net.graph.layer_sizes)), version=_core.VERSION, prefix=prefix)
     layers = ""
-    for k, (weights, biases, activation) in enumerate(zip(net.weights, net.biases, net.activations, strict=True)):
+    for k, layer in enumerate(net.graph.operations):
+        weights, biases = layer.weights, layer.biases
         yield from _array(f"weights_{k}", weights)
         yield from _array(f"biases_{k}", biases)
-        code, slope = parse_activation(activation)
+        code, slope = layer.activation_code
         n_out, n_in = weights.shape
         layers += f"        {{{n_in}, {n_out}, weights_{k}, biases_{k}, BS_{NAMES[code].upper()}, {_number(slope)}}},\n"
 
@@ -68,7 +69,7 @@ def c_source(net: Network, prefix: str) -> Iterator[str]:
         if values is not None:
             yield from _array(name, values)
     fields = ", ".join("NULL" if values is None else name for name, values in domain.items())
-    yield _CREATE.format(prefix=prefix, layers=layers, domain=fields, n_layers=len(net.weights))
+    yield _CREATE.format(prefix=prefix, layers=layers, domain=fields, n_layers=len(net.graph.operations))
     yield _name_function(f"{prefix}_input_name", net.input_names)
     yield _name_function(f"{prefix}_output_name", net.output_names)
     yield _FOOT

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .._model.description import Description
 from .._model.domain import Domain
 from .._model.report import Report
-from .._network import Network
 
 FORMAT_VERSION = 1
 
 
-def make_header(net: Network) -> dict[str, Any]:
+def make_header(net: Description) -> dict[str, Any]:
     return {
         "format": "backsolve",
         "version": FORMAT_VERSION,
@@ -22,7 +22,7 @@ def make_header(net: Network) -> dict[str, Any]:
 
 
 def read_header(header: Any) -> dict[str, Any]:
-    """The names and report, as arguments of `Network._from_state`."""
+    """The names and report, as arguments of `Description`."""
     if not isinstance(header, dict) or header.get("format") != "backsolve":
         raise ValueError("its header is not backsolve's")
     version = header["version"]

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._arguments.tables import quote
 from .._model.chain import Chain
-from .._network import Network
+from .._model.description import Description
 from .._runtime.limits import check_layer_sizes, check_memory
 from .._runtime.optional import require
 from .header import read_domain, read_header
@@ -29,7 +29,7 @@ class _NodeError(ValueError):
         self.position = position
 
 
-def read_onnx(file: BinaryIO, size: int, folder: Path) -> Network:
+def read_onnx(file: BinaryIO, size: int, folder: Path) -> Description:
     """`folder` is the only place where weights kept outside the file are looked for."""
     if size > MOST_BYTES:
         raise ValueError(f"it has {size:,} bytes; an ONNX file has at most {MOST_BYTES:,}")
@@ -42,9 +42,9 @@ def read_onnx(file: BinaryIO, size: int, folder: Path) -> Network:
     if len(model.graph.output) != 1:
         raise ValueError(f"it has the outputs {quote([value.name for value in model.graph.output])}; expected one")
     state = _read_metadata(model)
-    with np.errstate(all="ignore"):  # what is not finite is refused by Network
+    with np.errstate(all="ignore"):  # what is not finite is refused by Graph
         graph = _Graph(model.graph, folder, size, keep_layers=bool(state))
-        return graph.chain().network(**state or {"input_names": graph.input_names})
+        return graph.chain().describe(**state or {"input_names": graph.input_names})
 
 
 def _read_metadata(model: Any) -> dict[str, Any]:

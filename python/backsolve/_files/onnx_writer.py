@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core import VERSION
 from .._model.activations import parse_activation
-from .._network import Network
+from .._model.description import Description
 from .._runtime.optional import require
 from .header import domain_fields, make_header
 
@@ -26,15 +26,17 @@ _OPERATORS = {
 }
 
 
-def write_onnx(net: Network, file: BinaryIO) -> None:
+def write_onnx(net: Description, file: BinaryIO) -> None:
     _check_fits(net)
     graph = _Builder()
-    value, biases = "input", list(net.biases)
+    layers = net.graph.operations
+    value, biases = "input", [layer.biases for layer in layers]
     # Measuring inputs from the point of their bounds nearest 0 keeps an offset from magnifying the weights' rounding.
     if net.bounds and (origin := _as_float32("bounds", np.clip(0, *net.bounds))).any():
         value = graph.node("Sub", value, graph.constant("origin", origin))
-        biases[0] = biases[0] + net.weights[0] @ origin
-    for k, (matrix, vector, activation) in enumerate(zip(net.weights, biases, net.activations, strict=True)):
+        biases[0] = biases[0] + net.graph.operations[0].weights @ origin
+    for k, (operation, vector) in enumerate(zip(layers, biases, strict=True)):
+        matrix, activation = operation.weights, operation.activation
         layer = graph.constant(f"weights_{k}", matrix), graph.constant(f"biases_{k}", vector)
         value = graph.node("Gemm", value, *layer, transB=1)
         if activation != "identity" or k < len(biases) - 1:
@@ -43,7 +45,7 @@ def write_onnx(net: Network, file: BinaryIO) -> None:
 
     inputs, outputs = (
         [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width])]
-        for name, width in (("input", net.layer_sizes[0]), ("output", net.layer_sizes[-1]))
+        for name, width in (("input", net.graph.layer_sizes[0]), ("output", net.graph.layer_sizes[-1]))
     )
     model = onnx.helper.make_model(
         onnx.helper.make_graph(graph.nodes, "network", inputs, outputs, list(graph.constants.values())),
@@ -57,10 +59,11 @@ def write_onnx(net: Network, file: BinaryIO) -> None:
     file.write(model.SerializeToString())
 
 
-def _check_fits(net: Network) -> None:
-    if 4 * net._n_weights > MOST_BYTES:
-        raise ValueError(f"its weights take {4 * net._n_weights:,} bytes; an ONNX file has at most {MOST_BYTES:,}")
-    for columns, sizes in ((net._inputs, abs(net.weights[0]).max(0)), (net._outputs, abs(net.weights[-1]).max(1))):
+def _check_fits(net: Description) -> None:
+    if 4 * net.graph.n_weights > MOST_BYTES:
+        raise ValueError(f"its weights take {4 * net.graph.n_weights:,} bytes; an ONNX file has at most {MOST_BYTES:,}")
+    first, last = net.graph.operations[0].weights, net.graph.operations[-1].weights
+    for columns, sizes in ((net.inputs, abs(first).max(0)), (net.outputs, abs(last).max(1))):
         if len(lost := np.flatnonzero((sizes > 0) & (sizes < np.finfo(np.float32).tiny))):
             name = f"{columns.kind} {columns.labels[lost[0]]!r}"
             raise ValueError(f"the weights of {name} are below the range of float32; save it as .npz")

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments.tables import quote
-from .._network import Network
+from .._model.description import Description
+from .._model.graph import Graph
 from .._runtime.limits import check_memory
 from .._runtime.writing import replacing
 from .header import domain_fields, make_header, read_domain, read_header
@@ -21,7 +22,7 @@ from .header import domain_fields, make_header, read_domain, read_header
 _MOST_EXPANSION, _ALWAYS_UNPACKED = 20, 1 << 24  # times its size; bytes
 
 
-def save(net: Network, path: str | os.PathLike[str]) -> None:
+def save(net: Description, path: str | os.PathLike[str]) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".onnx":
         from .onnx_writer import write_onnx as write
@@ -36,15 +37,7 @@ def save(net: Network, path: str | os.PathLike[str]) -> None:
             raise ValueError(f"cannot save the network to {path}: {error}") from error
 
 
-def load(path: str | os.PathLike[str]) -> Network:
-    """Read a network from a ``.npz`` file that backsolve saved, or from an ``.onnx`` file.
-
-    Nothing in the file is run or unpickled.
-
-    Raises:
-        ValueError: If the file is damaged, is of another kind or a newer format version, or holds anything but a
-            dense network. The message names the file and the cause.
-    """
+def load(path: str | os.PathLike[str]) -> Description:
     with Path(path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         try:
@@ -60,20 +53,23 @@ def load(path: str | os.PathLike[str]) -> Network:
             raise ValueError(f"cannot load {path}: {reason}") from error
 
 
-def _write_npz(net: Network, file: BinaryIO) -> None:
+def _write_npz(net: Description, file: BinaryIO) -> None:
     arrays: dict[str, Any] = {}
-    for k, (matrix, vector) in enumerate(zip(net.weights, net.biases, strict=True)):
-        arrays |= {f"weights_{k}": matrix, f"biases_{k}": vector}
+    for k, layer in enumerate(net.graph.operations):
+        arrays |= {f"weights_{k}": layer.weights, f"biases_{k}": layer.biases}
     if net.bounds:
         arrays["bounds"] = np.array(net.bounds)
     if net.domain:
         arrays |= domain_fields(net.domain)
     # A zip file's directory has no checksum, so the header lists what must be in it.
-    header = make_header(net) | {"activations": net.activations, "arrays": list(arrays)}
+    header = make_header(net) | {
+        "activations": [layer.activation for layer in net.graph.operations],
+        "arrays": list(arrays),
+    }
     np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
-def _read_npz(file: BinaryIO, size: int) -> Network:
+def _read_npz(file: BinaryIO, size: int) -> Description:
     if not zipfile.is_zipfile(file):
         raise ValueError("it is cut short, or is not a network that backsolve saved; expected a .npz or .onnx file")
     with zipfile.ZipFile(file) as archive:
@@ -87,16 +83,14 @@ def _read_npz(file: BinaryIO, size: int) -> Network:
         state = read_header(header)
         arrays = {name: _read_array(archive, name, "f8") for name in dict.fromkeys(header["arrays"])}
 
-    *hidden, output = header["activations"]
-    layers = range(len(hidden) + 1)
-    state["weights"] = [arrays.pop(f"weights_{k}") for k in layers]
-    state["biases"] = [arrays.pop(f"biases_{k}") for k in layers]
+    layers = range(len(header["activations"]))
+    weights, biases = ([arrays.pop(f"{name}_{k}") for k in layers] for name in ("weights", "biases"))
     state["bounds"], state["domain"] = arrays.pop("bounds", None), None
     if "mean" in arrays:
         state["domain"] = read_domain(*map(arrays.pop, ("mean", "covariance", "radius")))
     if arrays:
         raise ValueError(f"it is damaged: a network of {len(layers)} layers has no {quote(list(arrays))}")
-    return Network._from_state(activation=hidden, output_activation=output, **state)
+    return Description(Graph.of_layers(weights, biases, header["activations"]), **state)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, expected_type: str) -> NDArray[Any]:

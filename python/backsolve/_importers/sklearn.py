@@ -35,7 +35,7 @@ def from_sklearn(model: Any) -> Network:
     if not hasattr(first, "n_features_in_"):
         raise _refusal(first, "it does not say how many columns it takes")
     chain = _predict(Chain.of_inputs(first.n_features_in_), model)
-    return chain.network(input_names=getattr(first, "feature_names_in_", None))
+    return Network._of(chain.describe(input_names=getattr(first, "feature_names_in_", None)))
 
 
 def _kind(step: Any) -> str | None:

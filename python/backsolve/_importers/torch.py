@@ -94,7 +94,7 @@ class _Tracer:
         chain = self.translate(output)
         if not isinstance(chain, Chain):
             raise ValueError(f"it returns a {type(output).__name__}; expected one tensor, computed from its input")
-        return chain.network()
+        return Network._of(chain.describe())
 
     @staticmethod
     def address(tensor: Any) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments.tables import Floats
-from .._network import Network
 from .._runtime.limits import check_layer_sizes
 from .activations import DEFAULT_LEAK
+from .description import Description
+from .graph import Graph
 
 ERF = "erf"  # no layer has this activation; it stands in a chain until `times` makes a GELU of it
 LEAST_SOFTPLUS_THRESHOLD = 20  # PyTorch's default; above it softplus(z) and z differ by under 1.1e-10 of z
@@ -152,17 +153,12 @@ class Chain:
         layers = self._layers()
         return (layers[0][0].fan_in, *(affine.width for affine, _ in layers))
 
-    def network(self, **state: Any) -> Network:
+    def describe(self, **state: Any) -> Description:
         """`state` may give the bounds, names, domain and report."""
         check_layer_sizes(self.layer_sizes)
         affines, activations = zip(*self._layers(), strict=True)
-        return Network._from_state(
-            weights=[affine._weights() for affine in affines],
-            biases=[affine.shift for affine in affines],
-            activation=activations[:-1],
-            output_activation=activations[-1],
-            **{"domain": None, "report": None} | state,
-        )
+        weights, biases = [affine._weights() for affine in affines], [affine.shift for affine in affines]
+        return Description(Graph.of_layers(weights, biases, activations), **state)
 
     def _layers(self) -> list[tuple["Chain", str]]:
         unchanged = self.matrix is None and (self.scale == 1).all() and not self.shift.any()

@@ -11,7 +11,7 @@ import re
 from pathlib import Path
 
 from .._files.c_writer import c_source
-from .._files.storage import load
+from .._network import load
 from .._runtime.writing import replacing
 from ._common import add_model, add_output, check_output, say
 
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
     net = load(arguments.model)
     prefix = arguments.name or _identifier_like(Path(arguments.out).stem)
     with replacing(arguments.out) as temporary, temporary.open("w", encoding="ascii") as file:
-        file.writelines(c_source(net, prefix))
+        file.writelines(c_source(net._description, prefix))
     say(f"Wrote {arguments.out}, which defines {prefix}_create_network")
     if net.bounds is None:
         say("The network has no bounds, so a plan needs them in its bs_options")

@@ -6,9 +6,8 @@ example:
 
 import argparse
 
-from .._files.storage import load
 from .._model.report import STOP_REASONS
-from .._network import Network
+from .._network import Network, load
 from ._common import add_model, aligned, counted
 
 

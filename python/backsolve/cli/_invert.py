@@ -20,8 +20,7 @@ import numpy as np
 from .. import Status, invert
 from .._arguments.columns import Columns
 from .._arguments.tables import Floats, quote
-from .._files.storage import load
-from .._network import Network
+from .._network import Network, load
 from ._common import add_model, add_output, add_running, add_table, aligned, counted, say
 from ._names import Names
 

@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 
 from .._arguments.tables import Floats
-from .._files.storage import load
+from .._network import load
 from ._common import add_model, add_output, add_running, add_table, counted, say
 
 
