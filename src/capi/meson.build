@@ -24,9 +24,11 @@ endif
 libbacksolve = shared_library(
   'backsolve',
   link_whole: core,
-  link_with: kernel_libraries,
+  link_with: per_isa['kernels'],
   dependencies: libm,
-  link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  link_args: strict_link_flags + [
+    '-Wl,--gc-sections', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  ],
   link_depends: 'exports.map',
   install: true,
   install_dir: library_dir,

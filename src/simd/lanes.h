@@ -10,23 +10,16 @@
 #error "-ffast-math breaks the NaN checks and the rounding in exp"
 #endif
 
-#if defined(__AVX512F__)
+/* Meson defines LANES and ISA_NAME for each build of the kernels. */
+#if LANES == 8
 #include <immintrin.h>
-#define LANES 8
-#define ISA_NAME "avx512"
 #define X86(operation) _mm512_##operation
-#elif defined(__AVX2__)
+#elif LANES == 4
 #include <immintrin.h>
-#define LANES 4
-#define ISA_NAME "avx2"
 #define X86(operation) _mm256_##operation
-#else
-#define LANES 2
-#define ISA_NAME "baseline"
-#ifdef __SSE2__
+#elif defined(__SSE2__)
 #include <emmintrin.h>
 #define X86(operation) _mm_##operation
-#endif
 #endif
 
 #define PRIMITIVE static inline __attribute__((always_inline))

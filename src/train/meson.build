@@ -8,24 +8,11 @@ configure_file(
   configuration: {'BLAS_INT': has_blas_int ? 'from scipy.linalg.cython_blas cimport blas_int' : 'ctypedef int blas_int'},
 )
 
-sweep_libraries = []
-foreach isa, flags : isa_flags
-  sweep_libraries += static_library(
-    'sweep_' + isa, 'sweep.pyx',
-    cython_args: cython_flags + ['--module-name', 'sweep_' + isa],
-    c_args: kernel_flags + flags + ['-DBS_GET_SWEEP=bs_sweep_' + isa],
-    include_directories: core_includes,
-    dependencies: python_headers,
-    gnu_symbol_visibility: 'hidden',
-    pic: true,
-  )
-endforeach
-
 py.extension_module(
   '_train', '_train.pyx',
   cython_args: cython_flags + ['-I', meson.current_build_dir(), '--module-name', 'backsolve._train'],
-  c_args: dispatch_flags,
-  link_with: sweep_libraries,
+  c_args: strict_flags + dispatch_flags,
+  link_with: per_isa['sweep'],
   dependencies: core_dep,
   subdir: 'backsolve',
   install: true,
