@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
+from .cgroups import memory_limit
 
 _ALWAYS_FITS = 1 << 26  # bytes below which asking the system costs more than it protects
 
@@ -27,7 +28,7 @@ def check_memory(what: str, size: int) -> None:
     """Refuse `size` bytes if that is more than the machine has or the process may use."""
     if size < _ALWAYS_FITS:
         return
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), memory_limit())
     cap = resource.getrlimit(resource.RLIMIT_AS)[0]
     if cap != resource.RLIM_INFINITY:
         limit = min(limit, cap)

@@ -3,19 +3,23 @@
 They are plain threads, because an executor refuses work once the main script has ended.
 """
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Lock, Thread
 from typing import TypeVar
 
+from .cgroups import cpu_quota
 from .limits import check_count
 
 Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that the process may run on, but no more than it takes to use up its CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, cpu_quota()))
 
 
 def check_workers(workers: int | None) -> int:
