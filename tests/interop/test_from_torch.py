@@ -133,3 +133,43 @@ def test_refusal_names_the_step_when_layers_are_declared_out_of_order():
 def test_state_dict_is_not_a_module():
     with pytest.raises(TypeError, match=r"OrderedDict; expected a torch\.nn\.Module"):
         bs.from_torch(nn.Linear(1, 1).state_dict())
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
+def test_what_cannot_be_followed_is_never_taken_for_nothing():
+    @torch.jit.script
+    def squash(x):
+        return x.tanh_()
+
+    with pytest.raises(ValueError, match="could not be followed"):
+        bs.from_torch(around(lambda x: squash(x)))
+
+
+class LowRank(nn.Linear):
+    """Adds its low-rank update into its weights for evaluation, and takes it out again for training."""
+
+    def __init__(self, in_place):
+        super().__init__(3, 2)
+        self.a, self.b = nn.Parameter(torch.randn(2, 1)), nn.Parameter(torch.randn(1, 3))
+        self.in_place, self.merged, self.calls = in_place, False, []
+
+    def train(self, mode=True):
+        if mode == self.merged:
+            update = (-1 if mode else 1) * (self.a @ self.b).detach()
+            self.weight.data = self.weight.data.add_(update) if self.in_place else self.weight.data + update
+            self.merged = not mode
+        return super().train(mode)
+
+    def forward(self, x):
+        self.calls.append(len(x))
+        return super().forward(x) + (0 if self.merged else x @ (self.a @ self.b).T)
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_module_that_merges_weights_for_evaluation_is_left_as_it_was(in_place):
+    module = LowRank(in_place)
+    before = module.weight.tolist(), module.weight.data_ptr(), torch.get_rng_state().tolist()
+    net = bs.from_torch(module)
+    assert (module.weight.tolist(), module.weight.data_ptr(), torch.get_rng_state().tolist()) == before
+    assert (module.training, module.merged, module.calls) == (True, False, [])
+    np.testing.assert_allclose(net.weights[0], (module.weight + module.a @ module.b).detach(), atol=1e-6)

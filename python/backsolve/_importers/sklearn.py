@@ -3,11 +3,15 @@
 Steps are known by their exact class, because a subclass may compute anything.
 """
 
+import warnings
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from .._model.chain import Chain
+from .._model.checking import check_against_source
 from .._network import Network
 from .._runtime.optional import require
 
@@ -35,7 +39,21 @@ def from_sklearn(model: Any) -> Network:
     if not hasattr(first, "n_features_in_"):
         raise _refusal(first, "it does not say how many columns it takes")
     chain = _predict(Chain.of_inputs(first.n_features_in_), model)
-    return Network._of(chain.describe(input_names=getattr(first, "feature_names_in_", None)))
+    net = Network._of(chain.describe(input_names=getattr(first, "feature_names_in_", None)))
+    try:  # a model that was fitted to float32 rounds some of its constants
+        check_against_source(net.predict, partial(_run, model, net.input_names), first.n_features_in_, precision="f4")
+    except ValueError as error:
+        raise _refusal(model, str(error)) from None
+    return net
+
+
+def _run(model: Any, names: tuple[str, ...] | None, rows: Any) -> Any:
+    """A model that was fitted to a frame gets one, from whichever library is there."""
+    if names:
+        library = "pandas" if find_spec("pandas") else "polars"
+        rows = require(library, "pandas").DataFrame(dict(zip(names, rows.T, strict=True)))
+    with warnings.catch_warnings(action="ignore"):
+        return model.predict(rows)
 
 
 def _kind(step: Any) -> str | None:

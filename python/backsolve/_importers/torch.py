@@ -4,6 +4,7 @@ The module is run on one row, and every torch function that touches that row is 
 imported is what `forward` computes, with its hooks, parametrisations and arithmetic, whatever its classes are called.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,8 +13,11 @@ from typing import Any
 import numpy as np
 
 from .._model.chain import LEAST_SOFTPLUS_THRESHOLD, Chain
+from .._model.checking import check_against_source
 from .._network import Network
 from .._runtime.optional import require
+
+_CONTAINERS = (dict, OrderedDict, list, set)
 
 
 def from_torch(module: Any) -> Network:
@@ -34,16 +38,23 @@ def from_torch(module: Any) -> Network:
         raise ValueError("cannot import a TorchScript module; give the original, or export it to ONNX")
 
     failures: list[tuple[int, Exception]] = []
-    with _evaluating(module), torch.no_grad(), np.errstate(all="ignore"):
+    with _evaluating(torch, module), torch.no_grad(), np.errstate(all="ignore"):
         for width in _possible_widths(module):
             tracer = _Tracer(torch, module)
             try:
-                net, again = (tracer.trace(width, value) for value in (0.25, -0.5))
+                net = tracer.trace(width)
             except (RuntimeError, TypeError, ValueError) as error:
                 failures.append((tracer.n_steps, error))
                 continue
-            if not all(map(np.array_equal, net.weights + net.biases, again.weights + again.biases)):
-                raise ValueError(f"cannot import {type(module).__name__}: it computes something else on each call")
+            try:
+                check_against_source(
+                    net.predict,
+                    tracer.run,
+                    width,
+                    precision=np.float32 if tracer.tensor(0).itemsize > 2 else np.float16,
+                )
+            except ValueError as error:
+                raise ValueError(f"cannot import {type(module).__name__}: {error}") from None
             return net
     _, cause = max(failures, key=lambda failure: failure[0])  # the right width gets furthest
     raise ValueError(f"cannot import {type(module).__name__}: {cause}") from cause
@@ -56,14 +67,25 @@ def _possible_widths(module: Any) -> list[int]:
 
 
 @contextmanager
-def _evaluating(module: Any) -> Iterator[None]:
-    modes = [(part, part.training) for part in module.modules()]
+def _evaluating(torch: Any, module: Any) -> Iterator[None]:
+    """Evaluation mode, after which all is put back: `eval` may merge weights, and `forward` may keep records."""
+    attributes = [vars(part) for part in module.modules()]
+    containers = attributes + [held for each in attributes for held in each.values() if type(held) in _CONTAINERS]
+    contents = [(container, container.copy()) for container in containers]
+    held = (value for each in containers for value in (each.values() if isinstance(each, dict) else each))
+    tensors = [(tensor, tensor.data, tensor.data.clone()) for tensor in held if isinstance(tensor, torch.Tensor)]
     try:
-        module.eval()
-        yield
+        with torch.random.fork_rng(devices=[]):
+            module.eval()
+            yield
     finally:
-        for part, training in modes:
-            part.training = training
+        for container, content in contents:
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(content)
+        for tensor, memory, values in tensors:
+            if not torch.equal(memory, values):
+                memory.copy_(values)
+            tensor.data = memory
 
 
 class _Tracer:
@@ -74,9 +96,15 @@ class _Tracer:
         # By memory, so that views see changes made in place. The tensor is held so that its address is not reused.
         self.chains: dict[int, tuple[Chain, Any]] = {}
 
-    def trace(self, width: int, value: float) -> Network:
+    def tensor(self, rows: Any) -> Any:
         reals = (tensor for tensor in self.module.parameters() if tensor.is_floating_point())
-        row = next(reals, self.torch.empty(0)).new_full((1, width), value)
+        return next(reals, self.torch.empty(0)).new_tensor(rows)
+
+    def run(self, rows: Any) -> Any:
+        return [self.module(self.tensor(row[None])).double().cpu().numpy() for row in rows]
+
+    def trace(self, width: int) -> Network:
+        row = self.tensor(np.full((1, width), 0.25))
         self.chains = {self.address(row): (Chain.of_inputs(width), row)}
         call = self.call
 
