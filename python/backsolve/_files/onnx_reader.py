@@ -17,7 +17,7 @@ from .._runtime.limits import check_layer_sizes, check_memory
 from .._runtime.optional import require
 from .header import read_domain, read_header
 from .onnx_operators import MOST_GROWTH, OPERATORS, REAL_TYPES, REARRANGING, WHOLE_TYPES, Array, Signal
-from .onnx_writer import METADATA_KEY, MOST_BYTES
+from .onnx_writer import METADATA_KEY, MOST_BYTES, fingerprint
 
 onnx = require("onnx", "onnx")
 _type_name = onnx.TensorProto.DataType.Name
@@ -41,27 +41,41 @@ def read_onnx(file: BinaryIO, size: int, folder: Path) -> Description:
         raise ValueError("it is damaged, or not an ONNX file: it has no graph or no operator set")
     if len(model.graph.output) != 1:
         raise ValueError(f"it has the outputs {quote([value.name for value in model.graph.output])}; expected one")
-    state = _read_metadata(model)
     with np.errstate(all="ignore"):  # what is not finite is refused by Graph
-        graph = _Graph(model.graph, folder, size, keep_layers=bool(state))
+        graph = _Graph(model.graph, folder, size)
+        state = _read_metadata(model, graph.constants)
+        graph.keep_layers = bool(state)
         return graph.chain().describe(**state or {"input_names": graph.input_names})
 
 
-def _read_metadata(model: Any) -> dict[str, Any]:
+def _read_metadata(model: Any, constants: dict[str, Array]) -> dict[str, Any]:
+    """What backsolve stored beside the graph, unless a tool has since changed the graph and carried it along."""
     for entry in model.metadata_props:
         if entry.key == METADATA_KEY:
             header = json.loads(entry.value)
             state = read_header(header)
+            if "fingerprint" in header:
+                intact = header["fingerprint"] == fingerprint(model.graph, lambda tensor: constants[tensor.name])
+            else:
+                intact = _has_names_as_first_written(model.graph)
+            if not intact:
+                break
             domain = None if header["domain"] is None else read_domain(**header["domain"])
             return state | {"bounds": header["bounds"], "domain": domain}
     return {}
 
 
+def _has_names_as_first_written(graph: Any) -> bool:
+    """Release 0.1.0 wrote no fingerprint, but it named each node by its position. A prefix may have been added."""
+    numbered = all(node.name.endswith(f"{node.op_type.lower()}_{k}") for k, node in enumerate(graph.node))
+    return numbered and [value.name for value in graph.output] == graph.node[-1].output
+
+
 class _Graph:
-    def __init__(self, graph: Any, folder: Path, size: int, keep_layers: bool) -> None:
+    def __init__(self, graph: Any, folder: Path, size: int) -> None:
         self.graph = graph
         self.folder = folder.resolve()
-        self.keep_layers = keep_layers  # in our own files an Identity node is a layer's activation
+        self.keep_layers = False  # in our own files an Identity node is a layer's activation
         # How many more numbers may be made. It grows with the bytes on disk, so a small file cannot fill memory.
         self.allowance = 3 * MOST_GROWTH + 2 * size
         self.side_files: set[Path] = set()

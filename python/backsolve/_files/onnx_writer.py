@@ -1,6 +1,8 @@
 """Networks as ONNX files: float32, with the operators that every runtime has."""
 
+import hashlib
 import json
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -55,8 +57,24 @@ def write_onnx(net: Description, file: BinaryIO) -> None:
         producer_version=VERSION,
     )
     header = make_header(net) | {"bounds": net.bounds, "domain": net.domain and domain_fields(net.domain)}
+    header["fingerprint"] = fingerprint(model.graph, onnx.numpy_helper.to_array)
     model.metadata_props.add(key=METADATA_KEY, value=json.dumps(header, default=np.ndarray.tolist))
     file.write(model.SerializeToString())
+
+
+def fingerprint(graph: Any, read_tensor: Callable[[Any], Any]) -> str:
+    """A digest of what a graph computes, by which its metadata is tied to it. No name counts."""
+    digest = hashlib.sha256()
+    places = {value.name: f"input {k}" for k, value in enumerate(graph.input)}
+    for tensor in graph.initializer:
+        values = np.ascontiguousarray(read_tensor(tensor), "<f8")
+        places[tensor.name] = f"{values.shape} {hashlib.sha256(values.data).hexdigest()}"
+    for k, node in enumerate(graph.node):
+        attributes = sorted((entry.name, entry.f, entry.i, list(entry.ints)) for entry in node.attribute)
+        digest.update(json.dumps([node.op_type, [places.get(name) for name in node.input], attributes]).encode())
+        places |= {name: f"output {j} of {k}" for j, name in enumerate(node.output)}
+    digest.update(json.dumps([places.get(value.name) for value in graph.output]).encode())
+    return digest.hexdigest()
 
 
 def _check_fits(net: Description) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-
 from .._arguments.tables import Floats
 
 _MAGNITUDES = (0.01, 0.3, 1.0, 4.0, 30.0, 1000.0)  # the inputs' units are unknown
