@@ -2,10 +2,12 @@
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from dask.sizeof import sizeof
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
@@ -88,12 +90,12 @@ def test_two_processes_give_the_bits_of_one_call():
 
 
 def test_nothing_is_read_early_or_solved_twice(monkeypatch):
-    read, solved, invert = [], [], bs.invert
+    read, solved, invert = [], [], backsolve.dask.solve
     targets = chunked(Y).map_blocks(lambda block: read.append(1) or block, meta=np.empty((0, 0)))
     lazy = backsolve.dask.invert(NET, targets)
     arrays = lazy.x, lazy.status
     assert (read, len(lazy), lazy.x.chunks) == ([], N, ((17, 1, 23), (3,)))
-    monkeypatch.setattr("backsolve._invert.invert", lambda *args, **kw: solved.append(1) or invert(*args, **kw))
+    monkeypatch.setattr("backsolve.dask.solve", lambda *args, **kw: solved.append(1) or invert(*args, **kw))
     dask.compute(*arrays)
     assert len(solved) == 3
 
@@ -108,7 +110,7 @@ def test_a_single_column_is_rows(n):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"fixed": {"x0": np.zeros(5)}}, "targets has 41 and fixed has 5"),
+        ({"fixed": {"x0": np.zeros(5)}}, "targets has 41 rows and fixed has 5 rows"),
         ({"fixed": {"z": 1}}, "'z'"),
         ({"targets": {"u": pd.Series(Y[:, 0])}, "fixed": {0: pd.Series(X[:, 0])[::-1]}}, "different orders"),
         ({"bounds": (1, 0)}, "crossed"),
@@ -126,3 +128,44 @@ def test_the_targets_index_is_kept():
     targets = pd.DataFrame(Y, columns=["u", "v"], index=np.arange(N) + 100)
     found = backsolve.dask.invert(NET, targets, x0=chunked(X / 2)).compute()
     pd.testing.assert_frame_equal(found.to_frame(), bs.invert(NET, targets, x0=X / 2).to_frame())
+
+
+def test_it_is_a_dask_collection():
+    targets = pd.DataFrame(Y, columns=["u", "v"], index=np.arange(N) + 100)
+    lazy, expected = backsolve.dask.invert(NET, targets, x0=chunked(X / 2)), bs.invert(NET, targets, x0=X / 2)
+    whole, nested, x = dask.compute(lazy, {"result": lazy}, lazy.x)
+    (persisted,), (optimized,) = dask.persist(lazy), dask.optimize(lazy)
+    passed = dask.delayed(lambda result: result)(lazy).compute()
+    assert len(persisted.__dask_graph__()) == 3
+    assert_array_equal(x, expected.x)
+    for found in (whole, nested["result"], persisted.compute(), optimized.compute(), passed):
+        pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
+
+
+def test_dask_sees_the_size_of_a_result():
+    result = bs.invert(NET, Y, sigma=1, covariance=True)
+    arrays = (result.x, result.status, result.misfit, result.n_evals, result.p_value, result.covariance)
+    assert 0 < sizeof(result) - sum(array.nbytes for array in arrays) < 200
+
+
+@pytest.mark.parametrize("chunks", [(0,), (0, 0, 0), (0, 3, 0, 0, 2, 0)])
+def test_empty_chunks(chunks):
+    n = sum(chunks)
+    targets, known = da.from_array(Y[:n], (chunks, 1)), da.from_array(X[:n, 0], (chunks[::-1],))
+    lazy = backsolve.dask.invert(NET, targets, fixed={0: known}, x0=X[:1])
+    assert_same(lazy, bs.invert(NET, Y[:n], fixed={0: X[:n, 0]}, x0=X[:1]))
+
+
+@pytest.mark.parametrize("least", [-np.inf, 0.7, np.inf])
+def test_a_filtered_dask_frame(least):
+    frame = pd.DataFrame({"note": "text", "v": pd.array(Y[:, 1], "Float64"), "u": Y[:, 0], "x0": X[:, 0]})
+    lazy = dd.from_pandas(frame, npartitions=9)
+    lazy, frame = lazy[lazy.x0 > least], frame[frame.x0 > least]
+    found = backsolve.dask.invert(NET, lazy, fixed=lazy[["x0"]]).compute()
+    pd.testing.assert_frame_equal(found.to_frame(), bs.invert(NET, frame, fixed=frame[["x0"]]).to_frame())
+
+
+def test_crossed_bounds_name_their_row_in_the_whole():
+    lazy = backsolve.dask.invert(NET, Y, bounds=(chunked(np.where(ALONE, 2, -1)), 1))
+    with pytest.raises(ValueError, match="in row 17 are crossed"):
+        lazy.compute()

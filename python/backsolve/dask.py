@@ -1,16 +1,15 @@
-"""`backsolve.invert` over Dask arrays. It needs the extra ``dask``."""
+"""`backsolve.invert` over Dask arrays and frames. It needs the extra ``dask``."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from . import _invert
-from ._arguments.columns import Columns
-from ._arguments.tables import as_real, is_frame, is_series, read_table, row_labels, shared_row_labels
-from ._invert import Between, Gaussian, Inversion
-from ._network import Network, check_network
+from ._arguments.containers import is_lazy
+from ._invert import Inversion
+from ._invert.solve import Problem, read_problem, solve
+from ._network import Network
 from ._runtime.optional import require
 
 _dask = require("dask", "dask")
@@ -18,32 +17,70 @@ _array = require("dask.array", "dask")
 
 __all__ = ["LazyInversion", "invert"]
 
-_BY_OUTPUT = ("targets", "sigma", "tol")
-_BY_INPUT = ("bounds", "fixed", "x0", "reference", "prior")
 _CHUNK_VALUES = 1 << 20  # inputs and outputs in a chunk, if no argument brings chunks of its own
 
 
-def invert(net: Network, targets: Any, **options: Any) -> "LazyInversion":
+def invert(
+    net: Network, targets: Any, *, workers: int | None = 1, progress: bool | None = False, **options: Any
+) -> "LazyInversion":
     """Plan a `backsolve.invert`, one task for each chunk of rows. The answers have the same bits as one call.
 
-    `targets` and every option that varies by row may be Dask arrays or in memory. The first Dask array among them sets
-    the chunks. Mistakes in the shared options raise now. `workers` is 1 by default, since Dask brings the threads.
+    `targets` and every option that varies by row may be held by Dask or in memory. The first that Dask holds sets the
+    chunks. Mistakes in the shared options raise now. `workers` is 1 by default, since Dask brings the threads.
     """
-    check_network(net)
-    splitter = _Splitter()
-    arguments = {"targets": targets, "workers": 1, "progress": False, **options}
-    for names, columns in ((_BY_OUTPUT, net._outputs), (_BY_INPUT, net._inputs)):
-        for name in names:
-            if arguments.get(name) is not None:
-                arguments[name] = splitter.split_option(name, arguments[name], columns)
-    job = _Job(net, arguments)
-    parts = splitter.aligned(max(_CHUNK_VALUES // (net.layer_sizes[0] + net.layer_sizes[-1]), 1))
-    sample = _solve(job, *(np.empty((0, part.shape[1])) for part in parts))
-    indexed = [item for k, part in enumerate(parts) for item in (part, ("row", f"column {k}"))]
+    problem = read_problem(net, targets, **options, lazy=True)
+    n = problem.n_rows
+    parts = [part for option in problem.options.values() for part in option.parts]
+    # A single row that serves many travels with the job. The others become the tasks' arguments.
+    job = _Job(problem, [np.empty(0) if len(part) == n else np.asarray(part) for part in parts], workers, progress)
+    by_row = [part for part in parts if len(part) == n]
+    sample = _solve(job, np.arange(0), *(np.empty((0, *part.shape[1:])) for part in by_row))
+
+    rows = _array.arange(n, chunks=(_row_chunks(by_row, net),))
+    indexed = [rows, ("row",)]
+    for k, part in enumerate(by_row):
+        indexed += [_chunked(part, rows.chunks[0]), ("row", f"column {k}")[: part.ndim]]
     shared = _dask.delayed(job, traverse=False)  # one key, so that a worker receives the network once
     meta = np.empty(0, object)
     blocks = _array.blockwise(_solve, ("row",), shared, None, *indexed, concatenate=True, meta=meta, token="invert")
-    return LazyInversion(blocks, sample, splitter.row_labels(len(blocks)))
+    return LazyInversion(blocks, sample, problem.row_labels)
+
+
+def _row_chunks(parts: Iterable[Any], net: Network) -> tuple[int, ...] | int:
+    first = next(filter(is_lazy, parts), None)
+    if first is None:
+        return max(_CHUNK_VALUES // (net.n_inputs + net.n_outputs), 1)
+    return tuple(size for size in first.chunks[0] if size) or (0,)
+
+
+def _chunked(part: Any, rows: tuple[int, ...]) -> Any:
+    """As a Dask array whose chunks are whole rows."""
+    chunks = (rows, *part.shape[1:])
+    if not len(part):  # Dask cannot rechunk that
+        return _array.empty(part.shape, chunks=chunks)
+    return part.rechunk(chunks) if is_lazy(part) else _array.from_array(part, chunks)
+
+
+class _Job:
+    """All that the tasks share. It is no dataclass, which Dask would take apart."""
+
+    def __init__(self, problem: Problem, parts: list[Any], workers: int | None, progress: bool | None) -> None:
+        """`parts` stand for the options' arrays by row, with an empty one for each that a task is given."""
+        self.problem, self.workers, self.progress = _with_parts(problem, parts), workers, progress
+        self.parts = parts
+
+
+def _with_parts(problem: Problem, parts: Iterable[Any], **changes: Any) -> Problem:
+    remaining = iter(parts)
+    options = {name: option.with_parts(remaining) for name, option in problem.options.items()}
+    return replace(problem, options=options, row_labels=None, **changes)
+
+
+def _solve(job: _Job, rows: Any, *chunks: Any) -> Inversion:
+    given = iter(chunks)
+    parts = [part if len(part) else next(given) for part in job.parts]
+    problem = _with_parts(job.problem, parts, n_rows=len(rows), first_row=int(rows[0]) if len(rows) else 0)
+    return solve(problem, job.workers, job.progress)
 
 
 def _lazy(name: str) -> Any:
@@ -55,13 +92,16 @@ def _lazy(name: str) -> Any:
     return property(get, doc=f"`Inversion.{name}`, as a Dask array.")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LazyInversion:
-    """The arrays of an `Inversion`, as Dask arrays. Those that are computed together share one solve."""
+    """The arrays of an `Inversion`, as Dask arrays. Those that are computed together share one solve.
 
-    _blocks: Any  # a Dask array, each of whose chunks is an Inversion
-    _sample: Inversion  # with the results' types and trailing shapes
-    _row_labels: Any
+    It is a Dask collection, so `dask.compute` and `dask.persist` take it too.
+    """
+
+    def __init__(self, blocks: Any, sample: Inversion, row_labels: Any) -> None:
+        self._blocks = blocks  # a Dask array, each of whose chunks is an Inversion
+        self._sample = sample  # with the results' types and trailing shapes
+        self._row_labels = row_labels
 
     x = _lazy("x")
     status = _lazy("status")
@@ -78,7 +118,8 @@ class LazyInversion:
 
     def persist(self, **settings: Any) -> "LazyInversion":
         """Solve now, and keep the answers on the workers."""
-        return replace(self, _blocks=self._blocks.persist(**settings))
+        persisted: LazyInversion = _dask.persist(self, **settings)[0]
+        return persisted
 
     def compute(self, **settings: Any) -> Inversion:
         """Solve, and gather the answers in this process."""
@@ -90,105 +131,34 @@ class LazyInversion:
     def __repr__(self) -> str:
         return f"<LazyInversion of {len(self):,} targets in {self._blocks.npartitions:,} chunks>"
 
+    # Dask's collection protocol: the graph is that of the blocks, and the result is their join.
+    __dask_optimize__ = staticmethod(_array.Array.__dask_optimize__)
+    __dask_scheduler__ = staticmethod(_array.Array.__dask_scheduler__)
 
-@dataclass(frozen=True)
-class _Slot:
-    """Stands for a chunk of one of the arrays that vary by row."""
+    def __dask_graph__(self) -> Any:
+        return self._blocks.__dask_graph__()
 
-    index: int
+    def __dask_layers__(self) -> Any:
+        return self._blocks.__dask_layers__()
 
+    def __dask_keys__(self) -> Any:
+        return self._blocks.__dask_keys__()
 
-class _Job:
-    """All that the tasks share. It is no dataclass, which Dask would take apart."""
+    def __dask_tokenize__(self) -> Any:
+        return "LazyInversion", self._blocks.name
 
-    def __init__(self, net: Network, arguments: dict[str, Any]) -> None:
-        self.net, self.arguments = net, arguments
+    def __dask_postcompute__(self) -> tuple[Callable[..., Inversion], tuple[Any, ...]]:
+        return _joined, (self._row_labels,)
 
+    def __dask_postpersist__(self) -> tuple[Callable[..., "LazyInversion"], tuple[Any, ...]]:
+        return self._rebuild, ()
 
-def _solve(job: _Job, *chunks: Any) -> Inversion:
-    def fill(value: Any) -> Any:
-        if isinstance(value, _Slot):
-            return chunks[value.index]
-        return tuple(map(fill, value)) if isinstance(value, tuple) else _map_within(value, fill)
-
-    return _invert.invert(job.net, **fill(job.arguments))
-
-
-def _map_within(value: Any, function: Callable[[Any], Any]) -> Any:
-    """A dict, range or prior with `function` applied to its parts. Anything else comes back as it is."""
-    if isinstance(value, Mapping):
-        return {key: function(entry) for key, entry in value.items()}
-    if isinstance(value, Between):
-        return Between(function(value.low), function(value.high))
-    if isinstance(value, Gaussian):
-        return replace(value, mean=function(value.mean), std=function(value.std))
-    return value
+    def _rebuild(self, graph: Any, *, rename: Mapping[str, str] | None = None) -> "LazyInversion":
+        rebuild, arguments = self._blocks.__dask_postpersist__()
+        return LazyInversion(rebuild(graph, *arguments, rename=rename), self._sample, self._row_labels)
 
 
-class _Splitter:
-    """Takes what varies by row out of the arguments, by the rules of `read_option`, and leaves a `_Slot` for it."""
-
-    def __init__(self) -> None:
-        self._parts: list[tuple[str, Any]] = []  # an argument's name and an array of rows by columns
-        self._labels: list[tuple[str, Any]] = []  # an argument's name and its pandas index, or None
-
-    def split_option(self, name: str, value: Any, columns: Columns) -> Any:
-        def split(part: Any, in_dict: bool) -> Any:
-            if isinstance(part, Mapping | Between | Gaussian):
-                return _map_within(part, lambda inner: split(inner, in_dict or isinstance(part, Mapping)))
-            return None if part is None else self._split_array(name, part, columns, in_dict)
-
-        def split_pair(pair: Any, in_dict: bool) -> Any:
-            return tuple(split(side, in_dict) for side in pair) if np.iterable(pair) else pair
-
-        if name == "bounds" and isinstance(value, Mapping):
-            return {key: split_pair(pair, True) for key, pair in value.items()}
-        if name == "fixed" and is_series(value):
-            return value
-        if name == "fixed" and is_frame(value):
-            value = {key: value[key] for key in getattr(value, "columns", value)}
-        return split_pair(value, False) if name == "bounds" else split(value, False)
-
-    def _split_array(self, name: str, value: Any, columns: Columns, in_dict: bool) -> Any:
-        labels = row_labels(value)
-        if _dask.is_dask_collection(value):
-            array = getattr(value, "data", value)  # an xarray DataArray holds a Dask array
-            if not isinstance(array, _array.Array):
-                raise TypeError(f"{name} is a Dask {type(value).__name__}; expected arrays, from to_dask_array(True)")
-            if np.isnan(array.shape).any():
-                raise ValueError(f"{name} has chunks of unknown size; call compute_chunk_sizes() on it")
-        elif not in_dict and (is_frame(value) or is_series(value)):
-            array, _, labels = read_table(name, value, columns.width, columns.names)
-            array = array[0] if is_series(value) and len(array) == 1 else array
-        else:
-            array = as_real(name, value)
-        if array.ndim > 2:
-            raise ValueError(f"{name} has shape {array.shape}; expected rows by columns, so reshape a grid")
-        if array.ndim == 1 and (in_dict or (columns.width == 1 and len(array) != 1)):
-            array = array[:, None]
-        if array.ndim < 2:
-            return _dask.compute(array)[0]  # shared by all rows: the plan needs its few numbers now
-        self._parts.append((name, array))
-        self._labels.append((name, labels))
-        return _Slot(len(self._parts) - 1)
-
-    def row_labels(self, n_rows: int) -> Any:
-        return shared_row_labels(entry for entry in self._labels if entry[1] is not None and len(entry[1]) == n_rows)
-
-    def aligned(self, default_chunk: int) -> list[Any]:
-        """The arrays as Dask arrays with the same chunks of whole rows. With none, one that stands for a single row."""
-        parts = self._parts or [("targets", np.empty((1, 1)))]
-        lengths = {len(array): name for name, array in parts if len(array) != 1}
-        if len(lengths) > 1:
-            found = " and ".join(f"{name} has {length:,}" for length, name in lengths.items())
-            raise ValueError(f"the numbers of rows differ: {found}; expected one number, or single rows")
-        n = next(iter(lengths), 1)
-        lazy = (array for _, array in parts if isinstance(array, _array.Array) and len(array) == n)
-        chunks = (next((array.chunks[0] for array in lazy), default_chunk), -1)
-        return [_array.broadcast_to(_array.asanyarray(a), (n, a.shape[1])).rechunk(chunks) for _, a in parts]
-
-
-def _joined(pieces: tuple[Inversion, ...], labels: Any) -> Inversion:
+def _joined(pieces: Sequence[Inversion], labels: Any) -> Inversion:
     first = pieces[0]
     arrays = {name for name, value in vars(first).items() if isinstance(value, np.ndarray)}
     fields: dict[str, Any] = {

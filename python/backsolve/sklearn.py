@@ -5,9 +5,12 @@ from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from . import fit
-from ._arguments.tables import Floats, is_frame, is_series, read_table
+from ._arguments.columns import Columns
+from ._arguments.containers import Frame, cells_of, is_instance, unpack
+from ._arguments.tables import Floats, Table, read_frame, read_table, shared_row_labels
 from ._runtime.optional import require
 
 _base = require("sklearn.base", "sklearn")
@@ -60,20 +63,59 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to inputs ``(n, p)`` and outputs ``(n,)`` or ``(n, m)``."""
-        rows, targets = _validation.validate_data(self, X, y, multi_output=True, y_numeric=True)
+        inputs, outputs = _read_inputs(X), _read("y", y)
+        shared_row_labels([("X", inputs.row_labels), ("y", outputs.row_labels)])
+        rows, targets = _validation.validate_data(
+            self, inputs.values, outputs.values, multi_output=True, y_numeric=True
+        )
+        if inputs.names:
+            self.feature_names_in_ = np.array(inputs.names, object)
         options = self.get_params()
         seed, n_jobs = options.pop("random_state"), options.pop("n_jobs")
         if not isinstance(seed, Integral):
             seed = _validation.check_random_state(seed).randint(2**31 - 1)
         workers = require("joblib", "sklearn").effective_n_jobs(n_jobs)
         net = fit(rows, targets, seed=seed, workers=workers, progress=False, **options)
-        output_names = read_table("y", y).names if is_frame(y) or is_series(y) else None
-        self.network_ = net._replace(input_names=getattr(self, "feature_names_in_", None), output_names=output_names)
+        self.network_ = net._replace(input_names=getattr(self, "feature_names_in_", None), output_names=outputs.names)
         self._target_shape = targets.shape[1:]
         return self
 
     def predict(self, X: Any) -> Floats:
         """The outputs, with as many axes as the `y` that was fitted."""
+        return self._predict(X).values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², with the columns of `y` matched by name."""
+        tables = {"X": self._predict(X), "y": _read("y", y, self.network_._outputs)}
+        tables["sample_weight"] = _read("sample_weight", sample_weight)
+        shared_row_labels((argument, table.row_labels) for argument, table in tables.items())
+        predicted, actual, weights = (table.values for table in tables.values())
+        return float(require("sklearn.metrics", "sklearn").r2_score(actual, predicted, sample_weight=weights))
+
+    def _predict(self, X: Any) -> Table:
         _validation.check_is_fitted(self)
-        rows = _validation.validate_data(self, X, reset=False)
-        return self.network_.predict(rows).reshape(len(rows), *self._target_shape)
+        given, names, labels = _read_inputs(X, self.network_._inputs)
+        if names:  # they are matched already
+            rows = _validation.check_array(given, input_name="X")
+        else:
+            rows = _validation.validate_data(self, given, reset=False)
+        return Table(self.network_.predict(rows).reshape(len(rows), *self._target_shape), None, labels)
+
+
+def _read_inputs(X: Any, columns: Columns | None = None) -> Table:
+    """pandas and Polars frames are left to scikit-learn, whose rule is to refuse columns in another order."""
+    if is_instance(X, "pandas", "DataFrame") or is_instance(X, "polars", "DataFrame"):
+        return Table(X, None, getattr(X, "index", None))
+    return _read("X", X, columns)
+
+
+def _read(argument: str, value: Any, columns: Columns | None = None) -> Table:
+    """Takes out the labels and masks that scikit-learn would drop, and leaves all other checks to it."""
+    sparse: bool = issparse(value)  # one kind is a dict
+    found = None if sparse else unpack(argument, value, columns.labels if columns else ())
+    if found is None:
+        return Table(cells_of(argument, value))
+    if isinstance(found, Frame):
+        return read_frame(argument, found, *((columns.width, columns.names) if columns else (None, None)))
+    table = read_table(argument, found)
+    return table._replace(values=table.values[:, 0])

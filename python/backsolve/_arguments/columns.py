@@ -1,24 +1,26 @@
 """Options that vary by column, and perhaps by row."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .bounds import split_bounds
+from .containers import Frame, is_instance
 from .tables import (
     Floats,
     Names,
     as_real,
     contiguous,
-    is_frame,
-    is_series,
     quote,
+    read_column,
+    read_frame,
     read_table,
-    row_labels,
     shared_row_labels,
+    unpack_columns,
 )
 
 
@@ -29,6 +31,7 @@ class Columns:
     kind: str  # "input" or "output"
     width: int
     names: Names | None
+    lazy: bool = False  # whether values by row that Dask holds stay Dask arrays
 
     @cached_property
     def labels(self) -> Names:
@@ -44,7 +47,13 @@ class Columns:
         if isinstance(key, str) and key in self._positions:
             return self._positions[key]
         if isinstance(key, int | np.integer) and not isinstance(key, bool) and -self.width <= key < self.width:
-            return int(key) % self.width
+            position = int(key) % self.width
+            if self._positions.get(str(key), position) != position:
+                raise ValueError(
+                    f"{argument} has the key {key}, which may be a name or an index; write '{key}' for the "
+                    f"{self.kind} of that name, or {self.labels[position]!r} for the one at that index"
+                )
+            return position
         raise ValueError(
             f"{argument} names the {self.kind} {key!r}; expected {quote(self.labels)} or an index below {self.width}"
         )
@@ -65,6 +74,18 @@ class Option:
     table: NDArray[Any] | None = None  # (rows, 1) or (rows, columns)
     by_column: dict[int, NDArray[Any]] = field(default_factory=dict)  # (rows,) each
     row_labels: list[Any] = field(default_factory=list)  # the pandas index of each part that has one
+    names: Names | None = None  # that its columns came with, if the network has none to match them to
+
+    @property
+    def parts(self) -> list[NDArray[Any]]:
+        """The arrays that are given by row."""
+        return list(self.by_column.values()) if self.table is None else [self.table]
+
+    def with_parts(self, parts: Iterator[Any]) -> "Option":
+        """The same option for other rows, whose arrays are the next of `parts`."""
+        if self.table is not None:
+            return replace(self, table=next(parts), row_labels=[])
+        return replace(self, by_column={position: next(parts) for position in self.by_column}, row_labels=[])
 
     @property
     def row_counts(self) -> list[int]:
@@ -104,8 +125,31 @@ def count_rows(options: Iterable[Option]) -> int:
 
 def common_row_labels(options: Iterable[Option], n_rows: int) -> Any:
     """The first pandas index among the options that has a label for every row."""
-    labelled = ((option.argument, labels) for option in options for labels in option.row_labels)
-    return shared_row_labels((argument, labels) for argument, labels in labelled if len(labels) == n_rows)
+    labelled = [(option.argument, labels) for option in options for labels in option.row_labels]
+    return shared_row_labels(entry for entry in labelled if len(entry[1]) == n_rows) if labelled else None
+
+
+def check_column_order(options: Iterable[Option]) -> None:
+    """A network without names takes columns by position, so no two options may list the same ones differently."""
+    seen: dict[frozenset[str], Option] = {}
+    for option in options:
+        if option.names and (first := seen.setdefault(frozenset(option.names), option)).names != option.names:
+            raise ValueError(
+                f"{first.argument} and {option.argument} have the same columns in different orders, and the network "
+                "has no names to match them by; put both in the network's order"
+            )
+
+
+def read_rows(argument: str, value: Any, columns: Columns) -> Option:
+    """A table that gives every column."""
+    values, names, labels = read_table(argument, value, columns.width, columns.names, columns.lazy)
+    row_labels = [] if labels is None else [labels]
+    return Option(argument, np.empty(columns.width), values, {}, row_labels, None if columns.names else names)
+
+
+def is_dict(value: Any) -> bool:
+    """Whether it gives some columns by key. An xarray Dataset is a mapping too, but is read as the frame that it is."""
+    return isinstance(value, Mapping) and not is_instance(value, "xarray", "Dataset")
 
 
 def read_option(argument: str, value: Any, columns: Columns, default: float | Floats = np.nan) -> Option:
@@ -115,29 +159,37 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
         option.shared.fill(value)
         return option
     option.shared[:] = default
-    if isinstance(value, Mapping):
+    if is_dict(value):
         for position, entry in columns.by_position(argument, value).items():
+            if isinstance(entry, float | int):
+                option.shared[position] = entry
+                continue
             name = f"{argument}[{columns.labels[position]!r}]"
-            array = as_real(name, entry)
+            array, _, labels = read_column(name, entry, columns.lazy)
             if array.ndim == 0:
-                option.shared[position] = array
+                option.shared[position] = np.asarray(array)
             elif array.shape[1:] in ((), (1,)):
                 option.by_column[position] = array.reshape(-1)
-                option.note_labels(row_labels(entry))
+                option.note_labels(labels)
             else:
                 raise ValueError(f"{name} has shape {array.shape}; expected a number or (rows,)")
         return option
 
-    if is_frame(value) or is_series(value):
-        table = read_table(argument, value, columns.width, columns.names)
-        array = table.values
-        option.note_labels(table.row_labels)
+    found = unpack_columns(argument, value, columns.width, columns.names, columns.lazy)
+    if isinstance(found, Frame):
+        array, names, labels = read_frame(argument, found, columns.width, columns.names, columns.lazy)
+        option.names = None if columns.names else names
+        option.note_labels(labels)
+        if option.names and len(option.names) != columns.width:
+            raise ValueError(f"{argument} has the columns {quote(option.names)}; expected {columns.width} columns")
+        if found.is_row:
+            array = array[0]
     else:
-        array = as_real(argument, value)
-    if is_series(value) and len(array) == 1:
-        array = array[0]
+        array = as_real(argument, value if found is None else found, columns.lazy)
+        if found is not None and columns.width == 1:
+            option.note_labels(found.labels)
     if array.ndim == 0 or array.shape == (columns.width,):
-        option.shared[:] = array
+        option.shared[:] = np.asarray(array)
     elif array.ndim == 1 and columns.width == 1:
         option.table = array[:, None]
     elif array.ndim == 2 and array.shape[1] in (1, columns.width):
@@ -151,24 +203,13 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
 
 
 def read_bounds(bounds: Any, inputs: Columns, default: tuple[Floats, Floats] | None) -> tuple[Option, Option]:
-    """(lower, upper), or a dict of such pairs. What is left out keeps its default, or is NaN if there is none."""
-    if isinstance(bounds, Mapping):
-        pairs = {key: _as_pair(f"bounds[{key!r}]", pair) for key, pair in bounds.items()}
-        lower, upper = ({key: pair[side] for key, pair in pairs.items()} for side in (0, 1))
-    else:
-        lower, upper = _as_pair("bounds", bounds)
+    """Bounds in any spelling. What is left out keeps its default, or is NaN if there is none."""
+    lower, upper = split_bounds(bounds, inputs.width)
     least, most = default or (np.nan, np.nan)
-    return read_option("the lower bounds", lower, inputs, least), read_option("the upper bounds", upper, inputs, most)
-
-
-def _as_pair(argument: str, value: Any) -> tuple[Any, Any]:
-    try:
-        lower, upper = value
-    except (TypeError, ValueError):
-        raise ValueError(f"{argument} is {value!r:.80}; expected a pair (lower, upper)") from None
-    if lower is None or upper is None:
-        raise ValueError(f"{argument} has None for a side; expected numbers, which may be infinite")
-    return lower, upper
+    sides = read_option("the lower bounds", lower, inputs, least), read_option("the upper bounds", upper, inputs, most)
+    if sides[0].names:
+        check_column_order(sides)
+    return sides
 
 
 def check_ordered(lower: Floats, upper: Floats, inputs: Columns, first_row: int | None = None) -> None:

@@ -1,14 +1,15 @@
-"""Users' arrays, data frames and series, as rows by columns.
-
-pandas and Polars objects are recognised by their attributes, so that neither is ever imported.
-"""
+"""Users' arrays, frames and series as rows by columns of numbers, matched by whatever labels they carry."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .containers import Block, Frame, Series, cells_of, is_lazy, unpack
 
 Floats = NDArray[np.float64]
 Names = tuple[str, ...]
@@ -20,27 +21,42 @@ class Table(NamedTuple):
     row_labels: Any = None  # a pandas index
 
 
-def as_real(argument: str, value: Any) -> NDArray[Any]:
-    """An array of real numbers, not copied if it is one already. What is masked or missing is NaN."""
-    if hasattr(value, "iloc") and value.ndim == 1 and not isinstance(value.dtype, np.dtype):
-        value = value.to_numpy(na_value=np.nan, dtype=float if value.dtype.kind in "biuf" else object)
-    try:
-        array = np.asanyarray(value)
-        if array.dtype.kind == "O":
-            array = np.vectorize(_cell_to_float, otypes=[float])(array)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{argument} is not a rectangular array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
+def as_real(argument: str, value: Any, lazy: bool = False) -> NDArray[Any]:
+    """An array of real numbers, not copied if it is one already. What is masked or missing is NaN.
+
+    If `lazy`, what Dask holds comes back as a Dask array.
+    """
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
+    array: Any = cells_of(argument, value, lazy)
+    if not is_lazy(array):
+        try:
+            array = np.asanyarray(array)
+            if isinstance(array, np.ma.MaskedArray):  # as a NetCDF variable gives
+                array = cells_of(argument, array)
+            if array.dtype.kind == "O":
+                array = np.vectorize(_cell_to_float, otypes=[float])(array)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{argument} is not a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biufO":
         raise ValueError(f"{argument} holds values of type {array.dtype}; expected real numbers")
-    if isinstance(array, np.ma.MaskedArray):
-        array = np.ma.filled(array.astype(float), np.nan)
-    return np.asarray(array)
+    if not is_lazy(array):
+        return np.asarray(array)
+    if np.isnan(array.shape).any():
+        raise ValueError(f"{argument} has chunks of unknown size; call compute_chunk_sizes() on it")
+    # Masks go first, since Dask drops them when it joins or broadcasts chunks.
+    chunks: NDArray[Any] = array.map_blocks(partial(_as_floats, argument), meta=np.empty((0,) * array.ndim))
+    return chunks
+
+
+def _as_floats(argument: str, value: Any) -> Floats:
+    return as_real(argument, value).astype(float, copy=False)
 
 
 def _cell_to_float(cell: Any) -> float:
     if isinstance(cell, str | bytes):
         raise TypeError(f"it holds the text {cell!r}")
-    return np.nan if cell is None or type(cell).__name__ == "NAType" else float(cell)
+    return np.nan if cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType" else float(cell)
 
 
 def contiguous(array: NDArray[Any]) -> Floats:
@@ -51,7 +67,7 @@ def contiguous(array: NDArray[Any]) -> Floats:
 
 def frozen(argument: str, value: Any) -> Floats:
     """A read-only float64 copy. It lies over immutable bytes, so its flag cannot be set back."""
-    array = as_real(argument, value).astype(float, copy=False)
+    array = _as_floats(argument, value)
     return np.frombuffer(array.tobytes()).reshape(array.shape)
 
 
@@ -61,93 +77,169 @@ def check_finite(argument: str, array: NDArray[Any]) -> None:
         raise ValueError(f"{argument}[{', '.join(map(str, at))}] is {array[at]}; expected finite numbers")
 
 
-def is_frame(value: Any) -> bool:
-    return not is_series(value) and (hasattr(type(value), "columns") or isinstance(value, Mapping))
-
-
-def is_series(value: Any) -> bool:
-    return type(value).__name__ == "Series"
-
-
 def row_labels(value: Any) -> Any:
-    return value.index if hasattr(value, "iloc") else None
+    """The pandas index of a column, which may be a frame's only one; or None."""
+    found = unpack("the column", value)
+    if isinstance(found, Frame):
+        return read_frame("the column", found).row_labels
+    return None if found is None else found.labels
 
 
 def shared_row_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
-    """The first of some arguments' pandas indices. Rows are paired by position, so no other may be it reordered."""
-    found = [(argument, labels) for argument, labels in labelled if labels is not None]
-    for argument, labels in found[1:]:
-        first, expected = found[0]
-        if len(labels) == len(expected) and not labels.equals(expected) and labels.isin(expected).all():
-            raise ValueError(
-                f"{first} and {argument} have the same row labels in different orders; rows are paired by position, "
-                "so reindex one, or pass its values"
-            )
-    return found[0][1] if found else None
+    """The first of some arguments' pandas indices. Rows are paired by position, so no two may say otherwise."""
+    distinct: list[tuple[str, Any]] = []
+    for argument, labels in labelled:
+        if labels is None or any(labels.equals(other) for _, other in distinct):
+            continue
+        for first, other in distinct:
+            if len(labels) == len(other) > 1 and (conflict := _conflict(labels, other)):
+                raise ValueError(
+                    f"{first} and {argument} have {conflict}; rows are paired by position, so reindex one to match "
+                    "them by label, or pass its .to_numpy()"
+                )
+        distinct.append((argument, labels))
+    return distinct[0][1] if distinct else None
 
 
-def read_table(argument: str, value: Any, width: int | None = None, names: Names | None = None) -> Table:
+def _conflict(one: Any, other: Any) -> str | None:
+    """Why two unequal indices cannot label the same rows. A mere count, or unrelated labels, say nothing."""
+    shared = one.isin(other) if one.nlevels == other.nlevels else np.zeros(1, bool)
+    if shared.all() and other.isin(one).all():
+        return "the same row labels in different orders"
+    named = [any(name is not None for name in index.names) for index in (one, other)]
+    if all(named) or (shared.any() and not is_count(one) and not is_count(other)):
+        return "different row labels"
+    return None
+
+
+def is_count(labels: Any) -> bool:
+    """Whether an index is only the 0, 1, 2, ... that pandas gives by default."""
+    return labels.name is None and labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
+
+
+def read_table(
+    argument: str, value: Any, width: int | None = None, names: Names | None = None, lazy: bool = False
+) -> Table:
     """Rows of `width` columns, or of any number. If both sides have names, columns are matched by them.
 
     A 1-D array is one row if several columns are expected, and one column otherwise.
     """
-    if is_frame(value):
-        table = _read_frame(argument, value, names, width)
-    elif is_series(value) and names and _is_labelled_row(value, names):
-        table = Table(_read_frame(argument, value.to_frame().T, names).values, names)
-    elif is_series(value) and names and len(names) > 1 and value.name in names:
-        table = _read_frame(argument, value.to_frame(), names)  # one column is not a row, whatever its length
+    found = unpack_columns(argument, value, width, names, lazy)
+    if isinstance(found, Frame):
+        table = read_frame(argument, found, width, names, lazy)
+        shape = table.values.shape
     else:
-        array = as_real(argument, value)
+        array = as_real(argument, value if found is None else found, lazy)
+        shape = array.shape
         if array.ndim > 2:
-            raise ValueError(f"{argument} has shape {array.shape}; expected rows by columns")
+            raise ValueError(f"{argument} has shape {shape}; expected rows by columns, so reshape a grid")
         if array.ndim == 2:
             table = Table(array)
-        elif width is None or width == 1:
-            name = value.name if is_series(value) else None
-            table = Table(array.reshape(-1, 1), (name,) if name and isinstance(name, str) else None, row_labels(value))
-        else:
+        elif width is not None and width != 1:
             table = Table(array.reshape(1, -1) if array.size else array.reshape(0, width))
+        elif found is None:
+            table = Table(array.reshape(-1, 1))
+        else:
+            table = Table(
+                array[:, None], (found.name,) if found.name and isinstance(found.name, str) else None, found.labels
+            )
     if width is not None and table.values.shape[1] != width:
-        shape = table.values.shape if is_frame(value) else np.shape(value)
         raise ValueError(f"{argument} has shape {shape}; expected ({width},) or (rows, {width})")
     return table
 
 
-def _is_labelled_row(series: Any, names: Names) -> bool:
-    """Whether a series' index names columns, as in `frame.iloc[0]`, and does not label rows."""
-    if not hasattr(series, "iloc") or series.name in names or not len(series):
+def unpack_columns(
+    argument: str, value: Any, width: int | None, names: Names | None, lazy: bool = False
+) -> Frame | Series | None:
+    """`unpack`, where a series whose labels say which columns it holds has become a frame."""
+    if type(value) is np.ndarray and not value.dtype.names:
+        return None
+    found = unpack(argument, value, names or chain(*_numbered(width or 0)), lazy)
+    if not isinstance(found, Series) or width is None:
+        return found
+    series = found
+    if names and series.name is not None and str(series.name) in names and not _is_numbered_row(series, names):
+        return Frame([series.name], lambda _: [series]) if width > 1 else series  # no row, whatever its length
+    return series_as_row(series) if _is_row(series, width, names) else series
+
+
+def series_as_row(series: Series) -> Frame:
+    return Frame(list(series.labels), lambda positions: Block(series.cells[positions][None]), is_row=True)
+
+
+def _is_numbered_row(series: Series, names: Names) -> bool:
+    """Whether it is a row of a frame whose columns are numbers, and its name is only that row's number."""
+    return not isinstance(series.name, str) and series.labels is not None and set(names) <= set(map(str, series.labels))
+
+
+def _is_row(series: Series, width: int, names: Names | None) -> bool:
+    """Whether a series' labels name columns, as in `frame.iloc[0]`, and not rows."""
+    labels = series.labels
+    if labels is None or not len(labels):
         return False
-    if len(names) == 1:
-        return series.index.dtype.kind == "O" and names[0] in series.index
-    return isinstance(series.index[0], str) or set(names) <= set(map(str, series.index))
+    if width == 1:
+        return bool(names) and labels.dtype.kind in "OU" and bool(labels.nlevels == 1 and labels.isin(names).any())
+    return not is_count(labels) or bool(names and set(names) <= set(map(str, labels)))
 
 
-def _read_frame(argument: str, frame: Any, names: Names | None, width: int | None = None) -> Table:
-    if type(frame).__name__ == "LazyFrame":
-        raise TypeError(f"{argument} is a LazyFrame; expected a DataFrame, so call .collect() on it")
-    keys = list(frame.keys() if isinstance(frame, Mapping) else frame.columns)
-    found = None if keys == list(range(len(keys))) else tuple(map(str, keys))  # 0, 1, 2 are no names
+def read_frame(
+    argument: str, frame: Frame, width: int | None = None, names: Names | None = None, lazy: bool = False
+) -> Table:
+    """The columns that `names` asks for, or else all, as numbers."""
+    positions, names = _match(argument, frame.keys, width, names)
+    if not positions:
+        raise ValueError(f"{argument} has no columns; expected one or more")
+    taken = frame.take(positions)
+    if isinstance(taken, Block):
+        return Table(as_real(argument, taken.cells, lazy), names, taken.row_labels)
+    labels = [f"{argument}[{frame.keys[j]!r}]" for j in positions]
+    columns = [read_column(label, column, lazy) for label, column in zip(labels, taken, strict=True)]
+    arrays = [np.atleast_1d(column.cells) for column in columns]
+    shapes = {array.shape for array in arrays} - {(1,)}
+    if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
+        raise ValueError(f"{argument} has columns of shapes {sorted(shapes)}; expected one length")
+    (n,) = shapes.pop() if shapes else (1,)
+    values = np.stack([array if len(array) == n else np.broadcast_to(array, n) for array in arrays]).T
+    indices = (column.labels if len(array) == n else None for column, array in zip(columns, arrays, strict=True))
+    return Table(values.astype(float, copy=False), names, shared_row_labels(zip(labels, indices, strict=True)))
+
+
+def read_column(argument: str, value: Any, lazy: bool = False) -> Series:
+    """One column's cells as numbers, with its row labels. Its name is not looked at."""
+    found = unpack(argument, value, lazy=lazy)
+    if found is None:
+        return Series(as_real(argument, value, lazy))
+    if isinstance(found, Series):
+        return found._replace(cells=as_real(argument, found.cells, lazy))
+    values, _, labels = read_frame(argument, found, lazy=lazy)
+    return Series(values[:, 0] if values.shape[1] == 1 else values, None, labels)
+
+
+def _match(
+    argument: str, keys: Sequence[Any], width: int | None, names: Names | None
+) -> tuple[list[int], Names | None]:
+    """The positions of the wanted columns among a frame's keys, and their names."""
+    positions = list(range(len(keys)))
+    if list(keys) == positions:  # 0, 1, 2 are no names
+        return positions, names
+    found = tuple(map(str, keys))
     counts = Counter(found)
-    if found and width and not names:  # columns without names answer to x0, x1, ... or y0, y1, ...
-        numbered = (tuple(f"{letter}{i}" for i in range(width)) for letter in "xy")
-        names = next((labels for labels in numbered if set(labels) == set(found)), None)
-    if found and names:
+    if width and not names:
+        names = next((labels for labels in _numbered(width) if set(labels) == counts.keys()), None)
+    if names:
         if missing := [name for name in names if name not in counts]:
             raise ValueError(f"{argument} lacks the column {quote(missing)}; it has {quote(found)}")
-        by_name = dict(zip(found, keys, strict=True))
-        keys = [by_name[name] for name in names]
-    if twice := [key for key in keys if counts[str(key)] > 1]:
-        raise ValueError(f"{argument} has more than one column named {twice[0]!r}")
-    columns = [np.atleast_1d(as_real(f"{argument}[{key!r}]", frame[key])) for key in keys]
-    shapes = {column.shape for column in columns} - {(1,)}
-    if not columns or len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
-        raise ValueError(f"{argument} has columns of shapes {sorted(shapes)}; expected one or more of one length")
-    values = np.stack(np.broadcast_arrays(*columns), dtype=float).T
-    if not isinstance(frame, Mapping):
-        return Table(values, names or found, row_labels(frame))
-    labelled = [(f"{argument}[{key!r}]", row_labels(frame[key])) for key in keys if np.size(frame[key]) == len(values)]
-    return Table(values, names or found, shared_row_labels(labelled))
+        by_name = dict(zip(found, positions, strict=True))
+        positions = [by_name[name] for name in names]
+    if twice := [j for j in positions if counts[found[j]] > 1]:
+        raise ValueError(f"{argument} has more than one column named {keys[twice[0]]!r}")
+    return positions, names or found
+
+
+@lru_cache(maxsize=8)
+def _numbered(width: int) -> tuple[Names, Names]:
+    """What columns without names answer to: x0, x1, ... or y0, y1, ..."""
+    return tuple(f"x{i}" for i in range(width)), tuple(f"y{i}" for i in range(width))
 
 
 def quote(names: Sequence[str], most: int = 12) -> str:

@@ -61,7 +61,7 @@ def _read_metadata(model: Any, constants: dict[str, Array]) -> dict[str, Any]:
             if not intact:
                 break
             domain = None if header["domain"] is None else read_domain(**header["domain"])
-            return state | {"bounds": header["bounds"], "domain": domain}
+            return state | {"bounds": header["bounds"] and tuple(header["bounds"]), "domain": domain}
     return {}
 
 

@@ -85,7 +85,7 @@ def _read_npz(file: BinaryIO, size: int) -> Description:
 
     layers = range(len(header["activations"]))
     weights, biases = ([arrays.pop(f"{name}_{k}") for k in layers] for name in ("weights", "biases"))
-    state["bounds"], state["domain"] = arrays.pop("bounds", None), None
+    state["bounds"], state["domain"] = tuple(arrays.pop("bounds")) if "bounds" in arrays else None, None
     if "mean" in arrays:
         state["domain"] = read_domain(*map(arrays.pop, ("mean", "covariance", "radius")))
     if arrays:

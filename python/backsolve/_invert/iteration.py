@@ -2,14 +2,13 @@
 
 import math
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments.columns import count_rows, read_option
+from .._arguments.columns import common_row_labels, count_rows, is_dict, read_option
 from .._arguments.tables import Floats
 from .._network import Network, check_network
 from .._runtime.batches import Poll, run_in_chunks
@@ -83,9 +82,10 @@ def inverse_iteration(
     if len(sides) > 1:
         raise TypeError("targets holds a range; inverse_iteration expects values (invert takes ranges)")
     wanted, starts = sides["targets"], read_option("x0", x0, net._inputs)
-    if x0 is None or (isinstance(x0, Mapping) and len(x0) < net.layer_sizes[0]):
+    if x0 is None or (is_dict(x0) and len(x0) < net.layer_sizes[0]):
         raise ValueError(f"x0 leaves out inputs; expected a start for each of the {net.layer_sizes[0]}")
     n, p = count_rows([wanted, starts]), net.layer_sizes[0]
+    common_row_labels([wanted, starts], n)
     check_memory(f"the results for {n:,} rows", 8 * n * (p + 4 + 2 * (max_iter + 1) * bool(history)))
 
     x, n_iter = np.empty((n, p)), np.empty(n, np.int32)

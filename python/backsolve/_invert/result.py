@@ -128,6 +128,11 @@ class Inversion:
             frame[name] = column
         return frame
 
+    def __sizeof__(self) -> int:
+        """With its arrays, so that Dask can tell when to spill it."""
+        arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
+        return object.__sizeof__(self) + sum(array.nbytes for array in arrays)
+
     def __len__(self) -> int:
         return len(self.x)
 

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     def solve(numbers: Floats) -> list[Any]:
         nonlocal n_novel
-        targets = dict(zip(problem.aimed, numbers.T, strict=False)) if arguments.outputs else numbers[:, : aimed.width]
+        targets = dict(zip(aimed.labels, numbers.T, strict=False)) if arguments.outputs else numbers[:, : aimed.width]
         fixed = problem.fixed | dict(zip(known.values(), numbers[:, aimed.width :].T, strict=True))
         result = invert(net, targets, fixed=fixed or None, **problem.options, workers=arguments.workers, progress=False)
         counts[:] += np.bincount(result.status, minlength=len(Status))
