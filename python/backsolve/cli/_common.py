@@ -18,6 +18,9 @@ def add_table(parser: argparse.ArgumentParser, holding: str) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: detected)")
     group.add_argument("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
     group.add_argument("--sheet", help="of a workbook (default: the one that has the columns)")
+    group.add_argument(
+        "--rename", type=_renaming, action="append", default=[], metavar="COLUMN=NAME", help="read a column as NAME"
+    )
 
 
 def add_output(parser: argparse.ArgumentParser, metavar: str = "OUT", kind: str = ".csv, .tsv or .parquet") -> None:
@@ -35,6 +38,13 @@ def _separator(text: str) -> str:
     if len(character) != 1:
         raise argparse.ArgumentTypeError(f"got {text!r}; expected one character, 'tab' or 'space'")
     return character
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    column, _, name = text.rpartition("=")
+    if not column or not name:
+        raise argparse.ArgumentTypeError(f"got {text!r}; expected COLUMN=NAME")
+    return column, name
 
 
 def check_output(path: str, suffixes: Sequence[str], *inputs: str) -> None:

@@ -89,9 +89,10 @@ def _choose_inputs(table: "Table", batches: list["Batch"], excluded: set[int]) -
         if position in excluded:
             continue
         cells = [batch.columns[position] for batch in batches]
-        if not any(map(has_quantities, cells)):
+        is_label = table.has_header and _LABEL.fullmatch(folded(name))
+        if not any(map(has_quantities, cells)) and position not in table.uncalculated:
             say(f"Left out {name!r}: it holds no numbers")
-        elif table.has_header and _LABEL.fullmatch(folded(name)) and are_distinct_integers(cells):
+        elif position >= table.n_stored or (is_label and are_distinct_integers(cells)):
             say(f"Left out {name!r}: it labels the rows (--inputs overrides this)")
         else:
             inputs.append(position)

@@ -3,6 +3,7 @@
 The table's columns are kept; the inputs, status and misfit follow them. An
 empty target means "any value". A column that is named like an input fixes it
 row by row, unless the table has every input; --fix NAME picks such columns.
+A column that nearly names an input needs --rename, or --keep to pass it through.
 Targets that are not met are results, and the exit status is still 0.
 
 examples:
@@ -12,6 +13,7 @@ examples:
 """
 
 import argparse
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +29,8 @@ from ._names import Names
 if TYPE_CHECKING:
     from .tables import Table
 
+_MOST_LISTED = 20  # columns in a line of the summary
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
@@ -35,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the problem (each may be repeated; where [NAME=] is left out, for all)")
     for option, metavar, text in (
         ("--fix", "NAME[=VALUE]", "a known input; without a value, it comes from the table's column"),
+        ("--keep", "NAME[,NAME]", "columns that only pass through, though they are named like inputs"),
         ("--bounds", "[NAME=]LOW:HIGH", "limits of an input; a side left out is the model's"),
         ("--outputs", "NAME[,NAME]", "aim at these outputs only"),
         ("--sigma", "[NAME=]VALUE", "the noise on an output"),
@@ -52,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
     inputs, outputs = net._inputs.labels, net._outputs.labels
     problem = _Problem(arguments, net)
     aimed = Columns("output", len(problem.aimed), tuple(outputs[i] for i in problem.aimed))
-    counts, n_novel = np.zeros(len(Status), int), 0
+    counts, n_empty, n_novel = np.zeros(len(Status), int), np.zeros(aimed.width, int), 0
 
     def solve(numbers: Floats) -> list[Any]:
         nonlocal n_novel
@@ -60,6 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
         fixed = problem.fixed | dict(zip(known.values(), numbers[:, aimed.width :].T, strict=True))
         result = invert(net, targets, fixed=fixed or None, **problem.options, workers=arguments.workers, progress=False)
         counts[:] += np.bincount(result.status, minlength=len(Status))
+        n_empty[:] += np.isnan(numbers[:, : aimed.width]).sum(axis=0)
         n_novel += int(np.sum(result.novelty > 1))
         return [*result.x.T, as_labels(result.status, [status.name for status in Status]), result.misfit]
 
@@ -75,6 +81,10 @@ def run(arguments: argparse.Namespace) -> None:
     if n_rows:
         tally = zip(Status, counts, strict=True)
         say(aligned([(f"  {status.name}", f"{count:,}", f"{count / n_rows:.2%}") for status, count in tally if count]))
+    if n_empty.any():
+        empty = [f"{count:,} in {name!r}" for name, count in zip(aimed.labels, n_empty, strict=True) if count]
+        more = f" and more in {counted(len(empty[_MOST_LISTED:]), 'other column')}" if empty[_MOST_LISTED:] else ""
+        say(f"Empty targets, which mean any value: {', '.join(empty[:_MOST_LISTED])}{more}")
     if n_novel:
         say(f"{counted(n_novel, 'answer')} unlike the training inputs (novelty above 1), where the model may be wrong")
 
@@ -83,7 +93,7 @@ class _Problem:
     """The options, checked against the model."""
 
     def __init__(self, arguments: argparse.Namespace, net: Network) -> None:
-        self._net = net
+        self._net, self._kept = net, arguments.keep
         self._lookup = {c.kind: Names(arguments.model, c.kind, c.labels) for c in (net._inputs, net._outputs)}
         self.aimed = self._lookup["output"].find_listed(arguments.outputs) or list(range(net._outputs.width))
         bare = [text for text in arguments.fix if "=" not in text or self._lookup["input"].get(text) is not None]
@@ -102,13 +112,33 @@ class _Problem:
         """The inputs that the table gives, by the position of their columns."""
         inputs = self._net._inputs.labels
         rivals = inputs + self._net._outputs.labels
+        kept = set(table.lookup.find_listed(self._kept))
         if self._from_table:
-            return dict(zip(table.lookup.find(self._from_table, rivals), self._from_table, strict=True))
+            known = dict(zip(table.lookup.find(self._from_table, rivals), self._from_table, strict=True))
+        else:
+            known = self._named_like_inputs(table, targets, kept)
+        if both := sorted(kept & {*known, *targets}):
+            raise ValueError(f"--keep names {quote([table.names[i] for i in both])}, which the problem needs")
+        return known
+
+    def _named_like_inputs(self, table: "Table", targets: dict[int, str], kept: set[int]) -> dict[int, str]:
+        inputs = self._net._inputs.labels
+        rivals = inputs + self._net._outputs.labels
         found = {i: name for name in inputs if (i := table.lookup.get(name, rivals)) is not None and i not in targets}
-        if len(found) == len(inputs):
+        if len(found) == len(inputs) and not kept & set(found):
             say("The table has every input, so none is taken as known; name those that are with --fix NAME")
             return {}
-        return {i: name for i, name in found.items() if name not in self.fixed and name not in self._bounded}
+        settled = {*self.fixed, *self._bounded}
+        sought = [name for name in inputs if name not in settled and name not in found.values()]
+        near = {i: name for i, name in table.lookup.near(sought, rivals).items() if i not in kept and i not in targets}
+        if near:
+            columns = [table.names[i] for i in near]
+            raise ValueError(
+                f"{table.path} has {quote(columns)}, much like the model's {quote(list(near.values()))}. "
+                f"To take the values as known, in the model's units, give {table.lookup.renaming(near)}; "
+                f"to pass them through, give {' '.join(f'--keep {shlex.quote(name)}' for name in columns)}"
+            )
+        return {i: name for i, name in found.items() if name not in settled and i not in kept}
 
     def _assignments(self, texts: Sequence[str], columns: Columns) -> dict[str, str]:
         """[NAME=]VALUE arguments, by the model's spelling of each name. A value with a name beats one without."""

@@ -9,8 +9,10 @@ from .._arguments.columns import Columns
 from .._arguments.tables import Floats, quote
 from .._runtime.batches import progress_bar
 from ._common import check_output, say
+from ._likeness import Wording
 from .tables import Table, open_table, writing
 from .tables.arrow import pa
+from .tables.schema import inherit
 
 
 def open_for_model(arguments: argparse.Namespace, wanted: Sequence[str]) -> AbstractContextManager[Table]:
@@ -21,9 +23,12 @@ def open_for_model(arguments: argparse.Namespace, wanted: Sequence[str]) -> Abst
 def match_columns(table: Table, columns: Columns, rivals: Sequence[str]) -> dict[int, str]:
     """The model's name for each column that it needs. Where either side has no names, they are taken in order."""
     unmatched = all(table.lookup.get(name, rivals) is None for name in columns.labels)
-    if len(table.names) == columns.width and (not table.has_header or (unmatched and not columns.names)):
-        say(f"Taking the table's columns, in order, as {quote(columns.labels)}")
-        return dict(enumerate(columns.labels))
+    if table.n_stored == columns.width and (not table.has_header or (unmatched and not columns.names)):
+        # x_1, x_0 is no table without names: it has the model's, in another order.
+        spellings = [Wording(name).letters for name in table.names[: columns.width]]
+        if spellings == list(columns.labels) or set(spellings) != set(columns.labels):
+            say(f"Taking the table's columns, in order, as {quote(columns.labels)}")
+            return dict(enumerate(columns.labels))
     return dict(zip(table.lookup.find(columns.labels, rivals), columns.labels, strict=True))
 
 
@@ -39,7 +44,7 @@ def extend_table(
     kept = [i for i in range(len(table.names)) if i not in superseded]
     names = _unique([used.get(i, table.names[i]) for i in kept], added)
     place = {position: k for k, position in enumerate(used)}
-    n_rows = 0
+    n_rows, schema = 0, None
     with (
         writing.open_writer(arguments.out) as write,
         progress_bar(arguments.progress, table.n_rows, " rows") as advance,
@@ -47,10 +52,21 @@ def extend_table(
         for batch in table.batches(len(added)):
             numbers = table.numbers(batch, list(used))
             columns = [batch.columns[i] if i not in used else numbers[:, place[i]] for i in kept]
-            write(names, columns + compute(numbers))
+            columns = list(map(_as_arrow, columns + compute(numbers)))
+            if schema is None:
+                schema = pa.record_batch(columns, names=names).schema
+                schema = schema if table.schema is None else inherit(schema, table.schema, kept, used)
+            write(pa.record_batch(columns, schema=schema))
             n_rows += len(numbers)
             advance(len(numbers))
+    for position, (row, _) in table.uncalculated.items():
+        say(f"{table.place(row, position)}: formulas with no stored value are written as their text")
     return n_rows
+
+
+def _as_arrow(cells: Any) -> Any:
+    """NaN in NumPy's arrays is written as empty."""
+    return cells if isinstance(cells, pa.Array) else pa.array(cells, from_pandas=True)
 
 
 def _unique(given: Sequence[str], added: Sequence[str]) -> list[str]:

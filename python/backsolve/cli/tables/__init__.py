@@ -1,8 +1,8 @@
 """Reading and writing tables for the command line. Importing this needs the extra ``cli``."""
 
 import argparse
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from .parquet import open_parquet
@@ -13,11 +13,16 @@ from .workbook import open_workbook
 __all__ = ["Batch", "Table", "open_table"]
 
 
-def open_table(arguments: argparse.Namespace, wanted: Sequence[str]) -> AbstractContextManager[Table]:
+@contextmanager
+def open_table(arguments: argparse.Namespace, wanted: Sequence[str]) -> Iterator[Table]:
     """The table that the arguments of `add_table` describe. Its header is the row with the names `wanted`."""
-    suffix = Path(arguments.table).suffix.lower()
+    suffix, wanted = Path(arguments.table).suffix.lower(), [*wanted, *(old for old, _ in arguments.rename)]
     if suffix in (".parquet", ".pq"):
-        return open_parquet(arguments)
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return open_workbook(arguments, wanted)
-    return open_text(arguments, wanted)
+        opening = open_parquet(arguments)
+    elif suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        opening = open_workbook(arguments, wanted)
+    else:
+        opening = open_text(arguments, wanted)
+    with opening as table:
+        table.rename(arguments.rename)
+        yield table

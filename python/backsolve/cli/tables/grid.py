@@ -37,21 +37,21 @@ class Grid:
         self.has_header = named is not None or not any(map(looks_like_number, head[top]))
         if not self.has_header and _counts_columns(head[top]):
             raise ValueError(f"{path}, row {top + 1} is 0, 1, 2, ..., which may be a header or data; name the columns")
-        self._n_titles, self._n_above = filled.index(top), top + self.has_header
+        self._n_titles, self.n_above = filled.index(top), top + self.has_header
         header = [cell.strip() for cell in head[top]] if self.has_header else [""] * len(head[top])
-        body = [head[i] for i in filled if i >= self._n_above]
+        body = [head[i] for i in filled if i >= self.n_above]
         self.positions = [k for k, name in enumerate(header) if name or any(_count_filled(r[k : k + 1]) for r in body)]
         self.names = [header[k] or f"column{i}" for i, k in enumerate(self.positions)]
         # Some programs end each row with a separator, but not the header, or the other way round.
         self._lengths = [len(header), *(len(row) for row in body[:1] if len(row) > self.positions[-1])]
-        self._rows = chain(head[self._n_above :], rows)
+        self._rows = chain(head[self.n_above :], rows)
 
     def batches(self, size: int) -> Iterator[Batch]:
         if self._n_titles:
             say(f"Skipped {counted(self._n_titles, 'row')} above the table in {self._path}")
         if not self.has_header:
             say(f"{self._path} has no header, so its first row is read as numbers")
-        n_read, n_empty = self._n_above, 0
+        n_read, n_empty = self.n_above, 0
         tail: deque[tuple[int, Row]] = deque(maxlen=HEAD_ROWS)
         while True:
             rows = list(islice(self._rows, size))

@@ -1,6 +1,6 @@
 """A table that is being read, whatever its format."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from .._names import Names
 from .numbers import CellError, NumberReader
 
 _BATCH_CELLS = 1 << 20  # read and computed at a time
+UNCALCULATED = "is a formula with no stored value; recalculate the workbook in a spreadsheet program and save it"
 
 
 class Batch(NamedTuple):
@@ -23,6 +24,8 @@ class Table:
     """Column names, and rows that can be read once.
 
     `read(n)` yields at least one batch, of about n rows each. `hint` follows a message about a missing column.
+    `schema` is Arrow's, if the file has one. With `ends_in_index`, the last column is not stored and labels the rows.
+    `uncalculated` has, by column, the row and text of the first formula that has no value.
     """
 
     def __init__(
@@ -36,10 +39,23 @@ class Table:
         separator: str | None = None,
         n_rows: int | None = None,
         hint: str = "",
+        schema: Any = None,
+        ends_in_index: bool = False,
+        uncalculated: Mapping[int, tuple[int, str]] | None = None,
     ) -> None:
         self.path, self.names, self.has_header, self.n_rows = path, names, has_header, n_rows
-        self.lookup = Names(path, "column", names, hint)
+        self.schema, self.n_stored, self.uncalculated = schema, len(names) - ends_in_index, uncalculated or {}
+        self.lookup, self._hint = Names(path, "column", names, hint), hint
         self._read, self._reader = read, NumberReader(decimal, has_semicolons=separator == ";")
+
+    def rename(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """Give columns new names, from (old, new)."""
+        renamed = dict(zip(self.lookup.find([old for old, _ in pairs]), (new for _, new in pairs), strict=True))
+        self.names = [renamed.get(position, name) for position, name in enumerate(self.names)]
+        self.lookup = Names(self.path, "column", self.names, self._hint)
+
+    def place(self, row: int, position: int) -> str:
+        return f"{self.path}, row {row}, column {self.names[position]!r}"
 
     def batches(self, n_added: int = 0) -> Iterator[Batch]:
         """Batches that are small enough to take `n_added` more columns."""
@@ -50,6 +66,9 @@ class Table:
         self._reader.settle_mark([batch.columns[position] for position in positions], batch.columns)
         numbers = np.empty((len(batch.rows), len(positions)))
         for k, position in enumerate(positions):
+            if position in self.uncalculated:
+                row, formula = self.uncalculated[position]
+                raise ValueError(f"{self.place(row, position)}: {formula[:60]!r} {UNCALCULATED}")
             cells = batch.columns[position]
             try:
                 numbers[:, k] = self._reader.read(cells)
@@ -58,8 +77,7 @@ class Table:
             except CellError as error:
                 value = cells[error.index].as_py()
                 cell = "an empty cell" if value is None else repr(str(value)[:60])
-                place = f"{self.path}, row {batch.rows[error.index]}, column {self.names[position]!r}"
-                raise ValueError(f"{place}: {cell} {error}") from None
+                raise ValueError(f"{self.place(batch.rows[error.index], position)}: {cell} {error}") from None
         return numbers
 
 
