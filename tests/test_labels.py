@@ -133,6 +133,8 @@ def test_a_column_is_not_taken_for_a_row(invert):
         invert(SAME, scene.sel(band="u"))
     with pytest.raises(ValueError, match="sigma lacks the column 'u'"):
         invert(SAME, scene, sigma=xr.DataArray([1, 2], {"cell": [10, 20]}))
+    with pytest.raises(ValueError, match="targets is a list of columns"):
+        invert(SAME, [pd.Series([1, 3], name="u"), pd.Series([2, 5], name="v")])
     for column in (pd.Series([7, 8], name="b"), pl.Series("b", [7, 8]), xr.DataArray([7, 8], name="b")):
         assert_allclose(invert(SAME, {"u": 1}, fixed=column).x, [[1, 7], [1, 8]], atol=1e-4)
 
@@ -201,9 +203,31 @@ def test_a_priors_covariance_is_matched_on_both_axes():
         assert_allclose(found.covariance[0], np.linalg.inv(np.eye(2) + np.linalg.inv(cov)))
 
 
+def test_bands_that_are_numbers():
+    net = bs.Network([[[1, -1]]], [[0]], input_names=["400", "500"])
+    scene = xr.DataArray([[1, 2, 3], [0, 0, 0], [5, 7, 9]], {"band": [500, 450, 400]}, ("band", "cell"))
+    for given in (scene, scene.T, scene.to_pandas().T):
+        assert_array_equal(net.predict(given), [[4], [5], [6]])
+    with pytest.raises(ValueError, match="may label its rows or name its columns"):
+        net.predict(scene[:, :2])
+
+
+def test_a_series_of_records_is_refused():
+    with pytest.raises(ValueError, match="holds records"):
+        SAME.predict(pl.DataFrame({"b": [1], "a": [2]}).to_struct())
+
+
 def test_a_grid_is_refused(invert):
-    with pytest.raises(ValueError, match="stack"):
-        invert(SAME, xr.DataArray(np.zeros((2, 2, 2))))
+    for grid in (xr.DataArray(np.zeros((2, 2, 2))), xr.Dataset({"u": ("lat", [1, 2]), "v": ("lon", [3, 4])})):
+        with pytest.raises(ValueError, match="stack"):
+            invert(SAME, grid)
+
+
+def test_named_tuples_are_matched_if_they_have_the_names(invert):
+    rows = list(pd.DataFrame(ROWS[:, ::-1], columns=["v", "u"]).itertuples(index=False))
+    assert_allclose(invert(SAME, rows).x, ROWS, atol=1e-4)
+    assert_allclose(invert(SAME, rows[0], sigma=rows[1], covariance=True).std, ROWS[1:])
+    assert_array_equal(SAME.predict(rows), ROWS[:, ::-1])
 
 
 MASKED = np.ma.masked_equal([[1, 9], [3, 9]], 9)

@@ -21,6 +21,7 @@ print(*sys.modules)
         "onnx",
         "sklearn",
         "torch",
+        "narwhals",
         "pandas",
         "polars",
         "pyarrow",

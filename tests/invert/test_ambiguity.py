@@ -106,7 +106,8 @@ COVARIANCE = pd.DataFrame([[0.04, 0.01], [0.01, 0.09]], ["u", "v"], ["u", "v"])
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_covariance_is_no_standard_deviation(invert, n):
     matrix = COVARIANCE.to_numpy()
-    for sigma in (matrix, matrix * [[1, -1], [-1, 1]], np.eye(2), COVARIANCE.iloc[::-1, ::-1], da.from_array(matrix)):
+    frames = COVARIANCE[::-1], COVARIANCE.iloc[::-1, ::-1].reset_index(drop=True)
+    for sigma in (matrix, matrix * [[1, -1], [-1, 1]], np.eye(2), da.from_array(matrix), *frames):
         with pytest.raises(ValueError, match=r"sigma looks like a covariance.*np\.sqrt\(np\.diag.*a dict"):
             invert(SAME, np.zeros((n, 2)), sigma=sigma)
     with pytest.raises(ValueError, match=r"prior\.std looks like a covariance.*cov="):

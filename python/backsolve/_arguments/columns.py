@@ -1,6 +1,6 @@
 """Options that vary by column, and perhaps by row."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -75,6 +75,7 @@ class Option:
     by_column: dict[int, NDArray[Any]] = field(default_factory=dict)  # (rows,) each
     row_labels: list[Any] = field(default_factory=list)  # the pandas index of each part that has one
     names: Names | None = None  # that its columns came with, if the network has none to match them to
+    given_keys: Sequence[Any] = ()  # of the frame that it came from, in that frame's order
 
     @property
     def parts(self) -> list[NDArray[Any]]:
@@ -178,7 +179,7 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
     found = unpack_columns(argument, value, columns.width, columns.names, columns.lazy)
     if isinstance(found, Frame):
         array, names, labels = read_frame(argument, found, columns.width, columns.names, columns.lazy)
-        option.names = None if columns.names else names
+        option.names, option.given_keys = None if columns.names else names, found.keys
         option.note_labels(labels)
         if option.names and len(option.names) != columns.width:
             raise ValueError(f"{argument} has the columns {quote(option.names)}; expected {columns.width} columns")

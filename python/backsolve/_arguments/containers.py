@@ -71,8 +71,10 @@ def unpack(argument: str, value: Any, names: Iterable[str] = (), lazy: bool = Fa
     if isinstance(value, Series):
         return value
     if isinstance(value, _LISTS):
-        return _from_rows(argument, value)
-    if isinstance(value, Mapping):  # as an xarray Dataset is
+        return _from_named_tuples(value, names) if _has_fields(value) else _from_rows(argument, value, names)
+    if is_instance(value, "xarray", "Dataset"):
+        return _from_dataset(argument, value)
+    if isinstance(value, Mapping):
         return _from_mapping(value)
     if is_instance(value, "xarray", "DataArray"):
         return _from_xarray(argument, value, set(names))
@@ -111,7 +113,21 @@ def _from_mapping(mapping: Mapping[Any, Any]) -> Frame:
     return Frame(keys, lambda positions: [mapping[keys[j]] for j in positions])
 
 
-def _from_rows(argument: str, rows: Sequence[Any]) -> Frame | None:
+def _has_fields(rows: Sequence[Any]) -> bool:
+    return hasattr(rows, "_fields") or (len(rows) > 0 and hasattr(rows[0], "_fields"))
+
+
+def _from_named_tuples(value: Any, names: Iterable[str]) -> Frame | None:
+    """One or many, as `itertuples` gives. Their fields are labels only if they have every name."""
+    is_row = hasattr(value, "_fields")
+    rows, wanted = [value] if is_row else value, set(names)
+    keys = rows[0]._fields
+    if not wanted or not all(wanted.issubset(getattr(kind, "_fields", ())) for kind in set(map(type, rows))):
+        return None
+    return Frame(keys, lambda positions: [[getattr(row, keys[j]) for row in rows] for j in positions], is_row)
+
+
+def _from_rows(argument: str, rows: Sequence[Any], names: Iterable[str]) -> Frame | None:
     """A list of labelled rows. Each may have its own order."""
     if all(kind in _BARE or kind in _LISTS for kind in set(map(type, rows))):
         return None
@@ -119,6 +135,8 @@ def _from_rows(argument: str, rows: Sequence[Any]) -> Frame | None:
     labelled = [row for row in unpacked if isinstance(row, Series) and row.labels is not None]
     if any(isinstance(row, Frame) for row in unpacked):
         raise ValueError(f"{argument} is a list of frames or dicts; expected one frame, or one dict of columns")
+    if not {row.name for row in unpacked if isinstance(row, Series) and isinstance(row.name, str)}.isdisjoint(names):
+        raise ValueError(f"{argument} is a list of columns; expected a list of rows, a frame, or a dict of columns")
     if not labelled:
         return None
     keys, cells = labelled[0].labels, []
@@ -136,7 +154,7 @@ def _from_narwhals(argument: str, value: Any) -> Frame | Series | None:
     import narwhals.stable.v2 as nw
 
     if nw.dependencies.is_pandas_like_dataframe(value):
-        return Frame(list(value.columns), lambda positions: _take_pandas(value.iloc[:, positions]))
+        return Frame(list(value.columns), lambda positions: _take_pandas(_columns_at(value, positions)))
     if nw.dependencies.is_pandas_like_series(value):
         cells = value.to_numpy() if isinstance(value.dtype, np.dtype) else _pandas_cells(value, [value.dtype])
         return Series(cells, value.name, value.index)
@@ -145,12 +163,7 @@ def _from_narwhals(argument: str, value: Any) -> Frame | Series | None:
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"{argument} has more than one column of a name. {error}") from None
     if isinstance(found, nw.Series):
-        if found.dtype == nw.Struct:
-            raise ValueError(f"{argument} is a series of records; expected a frame, with a column for each field")
-        cells = found.to_numpy()
-        if cells.ndim == 1 and found.null_count():  # Arrow's dictionary columns would give a value for a null
-            cells = np.ma.masked_array(cells, found.is_null().to_numpy())
-        return Series(cells, found.name or None)
+        return _from_series(argument, found)
     if not isinstance(found, nw.DataFrame) and hasattr(value, "__arrow_c_stream__"):
         found = nw.from_arrow(value, backend="pyarrow")
     if isinstance(found, nw.LazyFrame):
@@ -158,7 +171,21 @@ def _from_narwhals(argument: str, value: Any) -> Frame | Series | None:
     if not isinstance(found, nw.DataFrame):
         return None
     keys = [key for key in found.columns if not key.startswith("__index_level_")]  # pandas' index, as Arrow stores it
-    return Frame(keys, lambda positions: [found.get_column(keys[j]).to_native() for j in positions])
+    return Frame(keys, lambda positions: [_from_series(argument, found.get_column(keys[j])) for j in positions])
+
+
+def _from_series(argument: str, series: Any) -> Series:
+    cells = series.to_numpy()
+    if cells.ndim > 1 and hasattr(series.dtype, "fields"):
+        raise ValueError(f"{argument} holds records; expected a frame, with a column for each field")
+    if cells.ndim == 1 and series.null_count():  # Arrow's dictionary columns would give a value for a null
+        cells = np.ma.masked_array(cells, series.is_null().to_numpy())
+    return Series(cells, series.name or None)
+
+
+def _columns_at(table: Any, positions: list[int]) -> Any:
+    """Of an array or a pandas frame, which is not copied if they are all, in order."""
+    return table if positions == list(range(table.shape[1])) else getattr(table, "iloc", table)[:, positions]
 
 
 def _pandas_cells(value: Any, dtypes: Iterable[Any]) -> Any:
@@ -196,24 +223,42 @@ def _from_partitions(frame: Any) -> Block:
     return Block(array.concatenate(chunks), indices[0].append(list(indices[1:])))
 
 
+def _from_dataset(argument: str, dataset: Any) -> Frame:
+    keys = list(dataset.data_vars)
+
+    def take(positions: list[int]) -> list[Any]:
+        columns = [dataset[keys[j]] for j in positions]
+        if len(dimensions := sorted({str(name) for column in columns for name in column.dims})) > 1:
+            raise _grid_error(argument, dimensions)
+        return columns
+
+    return Frame(keys, take)
+
+
+def _grid_error(argument: str, dimensions: Sequence[Any]) -> ValueError:
+    return ValueError(f"{argument} has the dimensions {dimensions}; expected one of rows, so reshape it with .stack()")
+
+
 def _from_xarray(argument: str, array: Any, names: set[str]) -> Frame | Series | None:
     if array.ndim > 2:
-        raise ValueError(
-            f"{argument} has the dimensions {array.dims}; expected rows by columns, so reshape a grid with .stack()"
-        )
+        raise _grid_error(argument, array.dims)
     if array.ndim == 0:
         return None
     labels = [_labels_along(array, dimension, names) for dimension in array.dims]
     if array.ndim == 1:
         # What is left of a dimension after .sel(band="red") names the column.
-        selected = [_text(coordinate.item()) for coordinate in array.coords.values() if coordinate.ndim == 0]
+        selected = [_text(coordinate.values.item()) for coordinate in array.coords.values() if coordinate.ndim == 0]
         return Series(array.data, next((name for name in selected if name in names), array.name), labels[0])
-    cells = array.data
-    if _count_named(labels[0], names) > _count_named(labels[1], names):
+    cells, (first, last) = array.data, (_count_named(along, names) for along in labels)
+    if first > last:
+        if not is_text(labels[0]) and labels[1] is None and len(cells) > cells.shape[1] == len(names):
+            raise ValueError(
+                f"{argument} is ambiguous: the numbers along {array.dims[0]!r} may label its rows or name its columns; "
+                "give the columns' dimension their names, and put it last"
+            )
         cells, labels = cells.T, labels[::-1]
     keys = range(cells.shape[1]) if labels[1] is None else list(labels[1])
-    everything = list(range(len(keys)))
-    return Frame(keys, lambda positions: Block(cells if positions == everything else cells[:, positions], labels[0]))
+    return Frame(keys, lambda positions: Block(_columns_at(cells, positions), labels[0]))
 
 
 def _labels_along(array: Any, dimension: Any, names: set[str]) -> Any:
@@ -236,9 +281,13 @@ def _count_named(labels: Any, names: set[str]) -> int:
     """Numbers count only if they are all the names, since a row's label may equal one by chance."""
     if is_text(labels):
         return int(labels.isin(names).sum())
-    if labels is None or not all(name.lstrip("-")[:1].isdigit() for name in names):
+    if labels is None or labels.dtype.kind not in "iuf":
         return 0
-    return len(names) if len(labels) == len(names) and names == set(map(str, labels)) else 0
+    try:
+        numbers = {float(name) for name in names}
+    except ValueError:
+        return 0
+    return len(names) if numbers <= set(labels[labels.isin(numbers)]) else 0
 
 
 def _text(label: Any) -> Any:

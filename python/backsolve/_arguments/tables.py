@@ -140,9 +140,8 @@ def read_table(
         elif found is None:
             table = Table(array.reshape(-1, 1))
         else:
-            table = Table(
-                array[:, None], (found.name,) if found.name and isinstance(found.name, str) else None, found.labels
-            )
+            named = isinstance(found.name, str) and found.name != ""
+            table = Table(array[:, None], (found.name,) if named else None, found.labels)
     if width is not None and table.values.shape[1] != width:
         raise ValueError(f"{argument} has shape {shape}; expected ({width},) or (rows, {width})")
     return table

@@ -142,10 +142,14 @@ def check_not_covariance(spread: Option, columns: Columns, options: Iterable[Opt
     """Refuse a covariance matrix, as SciPy's `curve_fit` takes one, in the place of standard deviations by row."""
     if spread.table is None or columns.width == 1:
         return
-    names = spread.names or columns.labels
-    labelled = any(is_text(labels) and labels.isin(names).sum() == columns.width for labels in spread.row_labels)
-    rows_agree = any(columns.width in option.row_counts for option in options if option is not spread)
-    if labelled or (spread.table.shape == (columns.width,) * 2 and _looks_like_covariance(spread.table, rows_agree)):
+    width, names = columns.width, spread.names or columns.labels
+    labelled = any(is_text(labels) and labels.isin(names).sum() == width for labels in spread.row_labels)
+    squares = [spread.table] if spread.table.shape == (width, width) else []
+    given = {str(key): position for position, key in enumerate(spread.given_keys)}
+    if squares and given.keys() == set(names):  # its columns were put in order, and its rows were not
+        squares.append(spread.table[[given[name] for name in names]])
+    rows_agree = any(width in option.row_counts for option in options if option is not spread)
+    if labelled or any(_looks_like_covariance(square, rows_agree) for square in squares):
         raise ValueError(
             f"{spread.argument} looks like a covariance matrix; expected standard deviations. For a covariance, "
             f"{remedy}; for {columns.width} rows, pass a dict with a column for each {columns.kind}"
