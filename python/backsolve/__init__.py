@@ -2,7 +2,7 @@
 
 from ._core import VERSION as __version__
 from ._fit import fit
-from ._importers import from_sklearn, from_torch
+from ._importers import from_function, from_sklearn, from_torch
 from ._invert import Between, Gaussian, Inversion, Iteration, Status, inverse_iteration, invert
 from ._network import Network, load
 from ._runtime.config import get_include, get_library_dir, show_config
@@ -16,6 +16,7 @@ __all__ = [
     "Status",
     "__version__",
     "fit",
+    "from_function",
     "from_sklearn",
     "from_torch",
     "get_include",

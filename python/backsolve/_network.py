@@ -14,7 +14,10 @@ from . import _core
 from ._arguments.columns import Columns
 from ._arguments.tables import Floats, Names, check_finite, contiguous, read_table
 from ._files import storage
+from ._model import nesting
 from ._model.activations import parse_activation
+from ._model.builder import Traced
+from ._model.compiling import compile_graph
 from ._model.description import Description
 from ._model.domain import Domain
 from ._model.graph import Graph, Operation
@@ -92,6 +95,8 @@ class Network:
 
     def predict(self, X: Any, *, workers: int | None = None) -> Floats:
         """The outputs ``(n, m)`` of inputs ``(n, p)``."""
+        if type(X) is not np.ndarray and isinstance(X := nesting.match_inputs(X, self._inputs), Traced):
+            return nesting.call(self._description, X)  # type: ignore[return-value]
         return self._evaluate(self._compiled.predict, X, (self.n_outputs,), self._n_weights, workers)
 
     def jacobian(self, X: Any, *, workers: int | None = None) -> Floats:
@@ -114,7 +119,7 @@ class Network:
         storage.save(self._description, path)
 
     def __repr__(self) -> str:
-        return f"<Network {'-'.join(map(str, self.layer_sizes))}: {', '.join(self.activations)}>"
+        return f"<Network {'-'.join(map(str, self.layer_sizes))}: {self._description.graph.summary}>"
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Network is immutable; cannot set {name!r}")
@@ -164,9 +169,7 @@ class Network:
 
     @cached_property
     def _compiled(self) -> _core.Network:
-        moments = (self.domain.mean, self.domain.covariance.ravel()) if self.domain else (None, None)
-        layers = [(layer.weights, layer.biases, *layer.activation_code) for layer in self._layers("layers")]
-        return _core.Network(layers, *(self.bounds or (None, None)), *moments)
+        return compile_graph(self._description.graph, self.bounds, self.domain)
 
     def _evaluate(
         self, kernel: Callable[[Floats, Floats], None], X: Any, shape: tuple[int, ...], cost: int, workers: int | None

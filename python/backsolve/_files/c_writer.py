@@ -53,6 +53,8 @@ _FOOT = """
 
 def c_source(net: Description, prefix: str) -> Iterator[str]:
     """The source, in pieces. `prefix` starts the name of each function in it, so it must be an identifier."""
+    if not net.graph.is_chain:
+        raise ValueError("the network is not a plain chain")
     yield _HEAD.format(sizes="-".join(map(str, net.graph.layer_sizes)), version=_core.VERSION, prefix=prefix)
     layers = ""
     for k, layer in enumerate(net.graph.operations):

@@ -8,7 +8,7 @@ from .._model.description import Description
 from .._model.domain import Domain
 from .._model.report import Report
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def make_header(net: Description) -> dict[str, Any]:

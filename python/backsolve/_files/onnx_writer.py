@@ -29,6 +29,8 @@ _OPERATORS = {
 
 
 def write_onnx(net: Description, file: BinaryIO) -> None:
+    if not net.graph.is_chain:
+        raise ValueError("it is not a plain chain; save it as .npz")
     _check_fits(net)
     graph = _Builder()
     layers = net.graph.operations

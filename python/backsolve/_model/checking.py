@@ -53,6 +53,7 @@ def check_against_source(
         spread = _greatest(expected - np.fmin.reduce(expected, axis=2, keepdims=True), axis=2)
         tolerance = max(np.sqrt(eps), _LEAST_SHARE) * spread + 32 * eps * _greatest(abs(expected), axis=3)
         tolerance += np.sqrt(tiny) * eps  # what underflowed inside may have been scaled up since
+        tolerance += 32 * eps * _greatest(abs(expected[:1, [_MAGNITUDES.index(1.0)]]), axis=2)  # tails may cancel to 0
         if (abs(repeated - expected) > tolerance).any():
             raise ValueError("it computes something else on each call")
         difference = found - expected

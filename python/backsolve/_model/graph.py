@@ -153,6 +153,15 @@ class Graph:
         """About how many multiplications a row takes."""
         return sum(op.width * (op.weights.shape[1] if op.kind == Kind.PRODUCT else 4) for op in self.operations)
 
+    @property
+    def summary(self) -> str:
+        """A chain's activations; of any other graph, its length and the activations that occur."""
+        names = [operation.activation for operation in self.operations]
+        if self.is_chain:
+            return ", ".join(names)
+        used = ", ".join(dict.fromkeys(name for name in names if name != "identity"))
+        return f"a graph of {len(names):,} operation{'s' * (len(names) > 1)}" + (used and f", with {used}")
+
     def sources(self, operation: Operation) -> list[int]:
         """The vectors that an operation reads: 0 is the inputs, and k + 1 the values of operation k."""
         if operation.kind == Kind.SELECT:

@@ -1,0 +1,124 @@
+"""backsolve's own format, which docs/networks.md describes. It is a JSON header, and arrays that the header lists."""
+
+import io
+import json
+import zipfile
+from math import prod
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arguments.tables import quote
+from .._model.description import Description
+from .._model.graph import Graph, Kind, Operation, check_size
+from .._runtime.limits import check_memory
+from .header import domain_fields, make_header, read_domain, read_header
+
+# We write without compression. A file that someone has compressed may unpack to this much, and no more.
+_MOST_EXPANSION, _ALWAYS_UNPACKED = 20, 1 << 24  # times its size; bytes
+_ARRAY_FIELDS = ("weights", "biases", "indices")  # of an operation; the others are in the header
+
+_Arrays = dict[str, Any]
+
+
+def write_npz(net: Description, file: BinaryIO) -> None:
+    keys, arrays = _chain_entries(net.graph) if net.graph.is_chain else _graph_entries(net.graph)
+    arrays |= _optional_arrays(net)
+    # A zip file's directory has no checksum, so the header lists what must be in it.
+    header = make_header(net) | keys | {"arrays": list(arrays)}
+    np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def read_npz(file: BinaryIO, size: int) -> Description:
+    if not zipfile.is_zipfile(file):
+        raise ValueError("it is cut short, or is not a network that backsolve saved; expected a .npz or .onnx file")
+    with zipfile.ZipFile(file) as archive:
+        if "header.npy" not in archive.namelist():
+            raise ValueError(f"it is not a network that backsolve saved; it holds {quote(archive.namelist())}")
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > max(_MOST_EXPANSION * size, _ALWAYS_UNPACKED):
+            raise ValueError(f"its {size:,} bytes claim to unpack to {unpacked:,}")
+        check_memory(f"loading {file.name}", 2 * unpacked)
+        header = json.loads(_read_array(archive, "header", ("u1",)).tobytes())
+        state = read_header(header)
+        arrays = {name: _read_array(archive, name, ("f8", "i4")) for name in dict.fromkeys(header["arrays"])}
+
+    # Each reader takes its arrays out.
+    graph = _read_graph(header, arrays) if "operations" in header else _read_chain(header, arrays)
+    state |= _read_optional_arrays(arrays)
+    if arrays:
+        raise ValueError(f"it is damaged: the network that its header describes has no {quote(list(arrays))}")
+    return Description(graph, **state)
+
+
+def _chain_entries(graph: Graph) -> tuple[dict[str, Any], _Arrays]:
+    arrays: _Arrays = {}
+    for k, layer in enumerate(graph.operations):
+        arrays |= {f"weights_{k}": layer.weights, f"biases_{k}": layer.biases}
+    return {"activations": [layer.activation for layer in graph.operations]}, arrays
+
+
+def _read_chain(header: dict[str, Any], arrays: _Arrays) -> Graph:
+    layers = range(len(header["activations"]))
+    weights, biases = ([arrays.pop(f"{name}_{k}") for k in layers] for name in ("weights", "biases"))
+    return Graph.of_layers(weights, biases, header["activations"])
+
+
+def _graph_entries(graph: Graph) -> tuple[dict[str, Any], _Arrays]:
+    entries = []
+    arrays: _Arrays = {}
+    for k, operation in enumerate(graph.operations):
+        fields = {name: getattr(operation, name) for name in ("width", "activation", *operation.kind.fields)}
+        arrays |= {f"operation_{k}_{name}": fields.pop(name) for name in _ARRAY_FIELDS if name in fields}
+        entries.append({"kind": operation.kind.name.lower(), **fields})
+    return {"n_inputs": graph.n_inputs, "operations": entries}, arrays
+
+
+def _read_graph(header: dict[str, Any], arrays: _Arrays) -> Graph:
+    check_size(n_operations=len(header["operations"]))
+    operations = []
+    for k, entry in enumerate(header["operations"]):
+        kind = Kind[entry["kind"].upper()]
+        fields = {
+            name: arrays.pop(f"operation_{k}_{name}") if name in _ARRAY_FIELDS else entry[name]
+            for name in ("width", "activation", *kind.fields)
+        }
+        operations.append(Operation(kind, **fields))
+    return Graph(header["n_inputs"], operations)
+
+
+def _optional_arrays(net: Description) -> _Arrays:
+    arrays = {}
+    if net.bounds:
+        arrays["bounds"] = np.array(net.bounds)
+    if net.domain:
+        arrays |= domain_fields(net.domain)
+    return arrays
+
+
+def _read_optional_arrays(arrays: _Arrays) -> dict[str, Any]:
+    """As fields of a `Description`."""
+    fields: dict[str, Any] = {}
+    if "bounds" in arrays:
+        fields["bounds"] = tuple(arrays.pop("bounds"))
+    if "mean" in arrays:
+        fields["domain"] = read_domain(*map(arrays.pop, ("mean", "covariance", "radius")))
+    return fields
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, types: tuple[str, ...]) -> NDArray[Any]:
+    """Unlike numpy.load, this allocates for the bytes that are there and not for the shape that is claimed."""
+    member = archive.getinfo(f"{name}.npy")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile unpacks others without limit
+        raise ValueError(f"its {name} is compressed by method {member.compress_type}; expected none or deflate")
+    with archive.open(member) as stream:
+        data = stream.read(member.file_size)
+    prefix = io.BytesIO(data)
+    np.lib.format.read_magic(prefix)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(prefix, max_header_size=256)
+    if dtype.str[1:] not in types:
+        raise ValueError(f"its {name} has type {dtype}; expected {' or '.join(np.dtype(code).name for code in types)}")
+    if prod(shape) * dtype.itemsize != len(data) - prefix.tell():
+        raise ValueError(f"its {name} claims the shape {shape}, but has {len(data) - prefix.tell():,} bytes")
+    return np.frombuffer(data, dtype, offset=prefix.tell()).reshape(shape, order="F" if fortran_order else "C")
