@@ -171,6 +171,15 @@ def test_fit_chooses_columns(shell, options, inputs, outputs):
     assert (net.input_names, net.output_names) == (inputs, outputs)
 
 
+@pytest.mark.parametrize("mark", [".", ","])
+def test_fit_knows_labels_and_dates_that_were_saved_as_numbers(shell, mark):
+    count = np.arange(30.0)
+    frame = examples().assign(id=count, cast_date=45361.5 + count // 2, day=count + 1, load=45361 + count**2)
+    frame.to_csv("in.csv", index=False, sep=";", decimal=mark)
+    shell.ok(f"{FIT} --outputs strength")
+    assert bs.load("fitted.npz").input_names == ("cement", "water", "day", "load")
+
+
 def test_fit_without_a_header_uses_every_row(shell):
     examples().to_csv("in.csv", header=False, index=False)
     assert "it has 'column0', 'column1', 'column2'" in shell.error(f"{FIT} --outputs strength")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # What people and pandas call a column of row labels. The values must agree: "NO" is also a gas, and "ID" a diameter.
 _LABEL = re.compile(r"\W*(|index|row|column0|unnamed: 0|__index_level_\d+__|(.*[ _])?(id|no|nr))\W*")
+_DATE = re.compile(r"(.*[ _])?(date|datum|datetime|timestamp)([ _].*)?|day")
 _LEAST_ROWS_FOR_SUMS = 5  # with fewer, a row may well be the sum of the others by design
 
 
@@ -82,7 +83,8 @@ def _widths(text: str) -> str | tuple[int, ...]:
 
 
 def _choose_inputs(table: "Table", batches: list["Batch"], excluded: set[int]) -> list[int]:
-    from .tables.numbers import are_distinct_integers, has_quantities
+    from .tables.arrow import extension_name
+    from .tables.numbers import are_day_numbers, are_distinct_integers, has_quantities
 
     inputs = []
     for position, name in enumerate(table.names):
@@ -90,10 +92,13 @@ def _choose_inputs(table: "Table", batches: list["Batch"], excluded: set[int]) -
             continue
         cells = [batch.columns[position] for batch in batches]
         is_label = table.has_header and _LABEL.fullmatch(folded(name))
-        if not any(map(has_quantities, cells)) and position not in table.uncalculated:
+        is_coded = table.schema and extension_name(table.schema.field(position))  # as a period is, by an integer
+        if is_coded or not (position in table.uncalculated or any(map(has_quantities, cells))):
             say(f"Left out {name!r}: it holds no numbers")
         elif position >= table.n_stored or (is_label and are_distinct_integers(cells)):
             say(f"Left out {name!r}: it labels the rows (--inputs overrides this)")
+        elif _DATE.fullmatch(folded(name)) and are_day_numbers(cells):
+            say(f"Left out {name!r}: it holds dates, as a spreadsheet numbers them (--inputs overrides this)")
         else:
             inputs.append(position)
     if not inputs:

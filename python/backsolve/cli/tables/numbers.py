@@ -61,8 +61,20 @@ def has_quantities(cells: Any) -> bool:
 
 
 def are_distinct_integers(parts: list[Any]) -> bool:
-    text = pc.utf8_trim_whitespace(pa.chunked_array([part.cast(pa.string()) for part in parts]))
-    return bool(pc.all(pc.match_substring_regex(text, r"^\d+$")).as_py()) and len(text.unique()) == len(text)
+    return _all_match(parts, r"^\d+([.,]0+)?$") and len(_trimmed(parts).unique()) == sum(map(len, parts))
+
+
+def are_day_numbers(parts: list[Any]) -> bool:
+    """Whether cells are a spreadsheet's dates, from 1982 to 2064, that have lost their format."""
+    return _all_match(parts, r"^[345]\d{4}([.,]\d+)?$")
+
+
+def _all_match(parts: list[Any], pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(_trimmed(parts), pattern)).as_py())
+
+
+def _trimmed(parts: list[Any]) -> Any:
+    return pc.utf8_trim_whitespace(pa.chunked_array([part.cast(pa.string()) for part in parts]))
 
 
 def looks_like_number(cell: str) -> bool:
