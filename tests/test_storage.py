@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from interop.fuzzing import NETWORK, npy, npy_claiming, unzipped, with_header, zipped
+from interop.fuzzing import NETWORK
+from interop.npz_fuzzing import npy, npy_claiming, unzipped, with_header, zipped
 from reference import ACTIVATIONS, random_network
 
 import backsolve as bs

@@ -88,6 +88,15 @@ OF_TWO = [
 ]
 
 
+def every_kind(x):
+    """Of three inputs. Its graph has every kind of operation, and a product on several runs."""
+    hidden = np.tanh(x @ (np.arange(12).reshape(3, 4) / 10 - 0.5) + 0.1)
+    runs = np.sin(hidden.reshape(-1, 2, 2) @ np.array([[0.3, -1.2, 0.5], [0.8, 0.1, -0.7]]))
+    a, b = runs[:, 0], runs[:, 1, ::-1]
+    mixed = np.where(a > b, np.minimum(a * b, 0.2), np.maximum(a, x) / (2 + b) ** 1.5)
+    return np.column_stack([mixed, np.arctan2(a[:, 0], x[:, 1]), 3 * np.exp(x[:, 2] / 4) + 1])
+
+
 def random_function(seed):
     """A function, and its number of inputs."""
 

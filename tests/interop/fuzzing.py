@@ -1,16 +1,14 @@
 """Damages model files at random and checks what the loaders make of them.
 
-The tests run a few hundred cases. For a long run, from the tests folder: ``python -m interop.fuzzing onnx 600``.
+The tests run a few hundred cases. For a long run, from the tests folder: ``python -m interop.fuzzing 600``.
 """
 
 import copy
-import io
 import json
 import random
 import sys
 import tempfile
 import time
-import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -24,7 +22,6 @@ from backsolve._files.onnx_operators import OPERATORS
 
 NUMBERS = [0, 1, -1, 2, 3, 4, 6, 11, -2, 4097, 2**31, 2**62]
 JUNK = [*NUMBERS, None, True, "", "relu", "leaky_relu:nan", 1.5, float("nan"), [], {}, ["a"], [[1]], {"a": 1}, "abc"]
-TYPES = ["<f8", ">f8", "<f4", "|u1", "|O", "<U3", "<c16", "|V0", [("a", "<f8")]]
 ATTRIBUTES = ["alpha", "beta", "transA", "transB", "axis", "axes", "perm", "to", "pads", "strides", "dilations"]
 COLUMNS = dict(zip("abc", np.random.default_rng(0).normal(5, size=(3, 20)), strict=True))
 NETWORK = bs.fit(COLUMNS, {"u": COLUMNS["a"], "v": COLUMNS["b"]}, hidden=(4, 4), activation="gelu", max_epochs=3)
@@ -49,56 +46,6 @@ def damage_json(rng, value):
     else:
         value[key] = damage_json(rng, value[key])
     return value
-
-
-def npy(array):
-    stream = io.BytesIO()
-    np.save(stream, array)
-    return stream.getvalue()
-
-
-def npy_claiming(shape, dtype, data):
-    stream = io.BytesIO()
-    np.lib.format.write_array_header_1_0(stream, {"shape": shape, "descr": dtype, "fortran_order": False})
-    return stream.getvalue() + data
-
-
-def unzipped(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def zipped(members, method=zipfile.ZIP_STORED):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
-
-
-def with_header(members, change):
-    header = json.loads(np.load(io.BytesIO(members["header.npy"])).tobytes())
-    return members | {"header.npy": npy(np.frombuffer(json.dumps(change(header)).encode(), np.uint8))}
-
-
-def damage_members(rng, members):
-    """Wrong contents under right checksums."""
-    name = rng.choice(list(members))
-    match rng.randrange(6):
-        case 0:
-            del members[name]
-        case 1:
-            members[name] = damage_bytes(rng, members[name])
-        case 2:
-            members[name] = rng.choice(list(members.values()))
-        case 3:
-            shape = tuple(rng.choices(NUMBERS, k=rng.randrange(4)))
-            members[name] = npy_claiming(shape, rng.choice(TYPES), members[name][128:])
-        case 4:
-            members[name] = npy(np.load(io.BytesIO(members[name])) * rng.choice([0.0, -1.0, 1e300, np.nan]))
-        case 5:
-            members = with_header(members, lambda header: damage_json(rng, header))
-    return members
 
 
 def damage_graph(rng, model):
@@ -150,23 +97,6 @@ def load_or_none(path, data):
     return net
 
 
-def npz_outcomes(rng, folder):
-    path = folder / "fuzzed.npz"
-    NETWORK.save(path)
-    original = path.read_bytes()
-    members = unzipped(original)
-    compressed = zipped(members, zipfile.ZIP_DEFLATED)
-    while True:
-        if rng.random() < 0.5:
-            yield "loaded" if load_or_none(path, zipped(damage_members(rng, dict(members)))) else "refused"
-        elif net := load_or_none(path, damage_bytes(rng, rng.choice([original, compressed]))):
-            net.save(path)
-            assert unzipped(path.read_bytes()) == members, "damage changed the network unnoticed"
-            yield "loaded unchanged"
-        else:
-            yield "refused"
-
-
 def onnx_outcomes(rng, folder):
     path = folder / "fuzzed.onnx"
     NETWORK.save(path)
@@ -199,14 +129,17 @@ def compare_with_onnxruntime(net, model):
     return "loaded and matched onnxruntime"
 
 
-OUTCOMES = {"npz": npz_outcomes, "onnx": onnx_outcomes}
-
-if __name__ == "__main__":
-    counts, end, seed = Counter(), time.monotonic() + float(sys.argv[2]), random.randrange(2**32)
+def run_for(outcomes, seconds):
+    """So many seconds of CPU time, from a new seed."""
+    counts, end, seed = Counter(), time.process_time() + seconds, random.randrange(2**32)
     print("seed", seed)
     with tempfile.TemporaryDirectory() as name:
-        for outcome in OUTCOMES[sys.argv[1]](random.Random(seed), Path(name)):
+        for outcome in outcomes(random.Random(seed), Path(name)):
             counts[outcome] += 1
-            if time.monotonic() > end:
+            if time.process_time() > end:
                 break
     print(dict(counts))
+
+
+if __name__ == "__main__":
+    run_for(onnx_outcomes, float(sys.argv[1]))

@@ -2,14 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments.tables import Floats, Names
+from .._arguments.tables import Names
 from .._model.activations import NAMES
 from .._model.description import Description
+from .._model.graph import Kind
 
 _PER_LINE = 4
 _UNSAFE_BYTE = re.compile(rb"[^A-Za-z0-9 _.,:+()\[\]-]")
@@ -35,12 +38,21 @@ const char *{prefix}_input_name(int index);
 const char *{prefix}_output_name(int index);
 """
 
-_CREATE = """
+_CREATE_CHAIN = """
 int {prefix}_create_network(bs_network **network) {{
     static const bs_layer layers[] = {{
-{layers}    }};
+{entries}    }};
     static const bs_domain domain = {{{domain}}};
-    return bs_network_create(layers, {n_layers}, &domain, network);
+    return bs_network_create(layers, {count}, &domain, network);
+}}
+"""
+
+_CREATE_GRAPH = """
+int {prefix}_create_network(bs_network **network) {{
+    static const bs_operation operations[] = {{
+{entries}    }};
+    static const bs_graph graph = {{sizeof(bs_graph), {n_inputs}, {count}, operations, {{{domain}}}}};
+    return bs_network_from_graph(&graph, network);
 }}
 """
 
@@ -53,32 +65,43 @@ _FOOT = """
 
 def c_source(net: Description, prefix: str) -> Iterator[str]:
     """The source, in pieces. `prefix` starts the name of each function in it, so it must be an identifier."""
-    if not net.graph.is_chain:
-        raise ValueError("the network is not a plain chain")
-    yield _HEAD.format(sizes="-".join(map(str, net.graph.layer_sizes)), version=_core.VERSION, prefix=prefix)
-    layers = ""
-    for k, layer in enumerate(net.graph.operations):
-        weights, biases = layer.weights, layer.biases
-        yield from _array(f"weights_{k}", weights)
-        yield from _array(f"biases_{k}", biases)
-        code, slope = layer.activation_code
-        n_out, n_in = weights.shape
-        layers += f"        {{{n_in}, {n_out}, weights_{k}, biases_{k}, BS_{NAMES[code].upper()}, {_number(slope)}}},\n"
+    graph = net.graph
+    yield _HEAD.format(sizes="-".join(map(str, graph.layer_sizes)), version=_core.VERSION, prefix=prefix)
+    entries = ""
+    for k, operation in enumerate(graph.operations):
+        arrays = {f"{name}_{k}": getattr(operation, name) for name in ("weights", "biases", "indices")}
+        pointers = yield from _arrays(arrays)
+        n_out, n_in = operation.weights.shape if operation.kind == Kind.PRODUCT else (0, 0)
+        if graph.is_chain:
+            fields = [n_in, n_out, *pointers[:2]]
+        else:
+            kind = f"BS_{operation.kind.name}"
+            fields = [kind, operation.width, operation.first, operation.second, n_in, n_out, *pointers]
+        code, parameter = operation.activation_code
+        entries += f"        {{{', '.join(map(str, fields))}, BS_{NAMES[code].upper()}, {_number(parameter)}}},\n"
 
     moments = (net.domain.mean, net.domain.covariance) if net.domain else (None, None)
     domain = dict(zip(("lower", "upper", "mean", "covariance"), (*(net.bounds or (None, None)), *moments), strict=True))
-    for name, values in domain.items():
-        if values is not None:
-            yield from _array(name, values)
-    fields = ", ".join("NULL" if values is None else name for name, values in domain.items())
-    yield _CREATE.format(prefix=prefix, layers=layers, domain=fields, n_layers=len(net.graph.operations))
+    pointers = yield from _arrays(domain)
+    yield (_CREATE_CHAIN if graph.is_chain else _CREATE_GRAPH).format(
+        prefix=prefix, entries=entries, domain=", ".join(pointers), n_inputs=graph.n_inputs, count=len(graph.operations)
+    )
     yield _name_function(f"{prefix}_input_name", net.input_names)
     yield _name_function(f"{prefix}_output_name", net.output_names)
     yield _FOOT
 
 
-def _array(name: str, values: Floats) -> Iterator[str]:
-    yield f"\nstatic const double {name}[{' * '.join(map(str, values.shape))}] = {{\n"
+def _arrays(arrays: dict[str, Any]) -> Generator[str, None, list[str]]:
+    """Defines those that are not None, and returns a pointer for each."""
+    for name, values in arrays.items():
+        if values is not None:
+            yield from _array(name, values)
+    return ["NULL" if values is None else name for name, values in arrays.items()]
+
+
+def _array(name: str, values: NDArray[Any]) -> Iterator[str]:
+    element = "double" if values.dtype == float else "int32_t"
+    yield f"\nstatic const {element} {name}[{' * '.join(map(str, values.shape))}] = {{\n"
     for row in np.atleast_2d(values):
         numbers = [_number(value) for value in row.tolist()]
         for start in range(0, len(numbers), _PER_LINE):
@@ -89,7 +112,7 @@ def _array(name: str, values: Floats) -> Iterator[str]:
 def _number(value: float) -> str:
     if math.isinf(value):
         return "INFINITY" if value > 0 else "-INFINITY"
-    return value.hex()
+    return value.hex() if isinstance(value, float) else str(value)
 
 
 def _name_function(function: str, names: Names | None) -> str:

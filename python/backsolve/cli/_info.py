@@ -20,8 +20,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def describe(net: Network) -> str:
+    graph = net._description.graph
     layers = "-".join(map(str, net.layer_sizes))
-    summary = f"Network {layers} ({', '.join(net.activations)}), {counted(net._n_weights, 'weight')}"
+    summary = f"Network {layers} ({graph.summary}), {counted(graph.n_weights, 'weight')}"
     inputs: list[list[str | float]] = [["input", *net._inputs.labels]]
     outputs: list[list[str | float]] = [["output", *net._outputs.labels]]
     if net.bounds:
