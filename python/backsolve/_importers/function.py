@@ -80,7 +80,7 @@ def _traced_outputs(function: Callable[[Any], Any], x: Traced, columns: Columns)
     try:
         with np.errstate(all="ignore"):
             result = function(nesting.named(x, columns))
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
         if x.tape.was_converted:  # NumPy's own complaint would be about an array of terms
             raise ValueError(CONVERSION) from error
         raise

@@ -37,6 +37,8 @@ def matmul(a: Any, b: Any) -> Any:
     a, b = _operands(a, b)
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"matmul cannot multiply the shapes {a.shape} and {b.shape}")
+    if isinstance(b, np.ndarray) and b.ndim == 2:
+        return a.product(b.T)
     left, right = ("...i" if a.ndim > 1 else ""), ("k" if b.ndim > 1 else "")
     return einsum(f"{left}j,{'...j' if right else 'j'}{right}->...{left[3:]}{right}", a, b)
 

@@ -55,9 +55,12 @@ class _Emitter:
             terms, varies = runs[0], ~is_constant(runs[0])
             kept = terms["offset"] * is_delicate(terms, weights).any()
             biases = biases + weights @ (terms["scale"] * (terms["offset"] - kept) + terms["shift"])
-            weights, runs = (weights * terms["scale"])[:, varies], make_terms(runs["value"], offset=kept)[:, varies]
-            if len(runs) == 1 and not kept.any():  # read each value once, and in the order in which they lie
-                order = np.argsort(self.numbers[runs["value"][0]], kind="stable")
+            weights, runs = weights * terms["scale"], make_terms(runs["value"], offset=kept)
+            if not varies.all():
+                weights, runs = weights[:, varies], runs[:, varies]
+            numbers = self.numbers[runs["value"][0]]
+            if len(runs) == 1 and not kept.any() and (np.diff(numbers) < 1).any():  # read each once, in order
+                order = np.argsort(numbers, kind="stable")
                 firsts = np.flatnonzero(np.diff(runs["value"][0, order], prepend=0))
                 weights, runs = np.add.reduceat(weights[:, order], firsts, axis=1), runs[:, order[firsts]]
         return self.append(Operation(Kind.PRODUCT, step.values.size, self.vector(runs.ravel()), 0, weights, biases))

@@ -18,6 +18,8 @@ def _rearranged(function: Callable[..., Any], a: Any, *arguments: Any, **options
     if find_traced([*arguments, *options.values()]) is not None:
         raise ValueError(f"{function.__name__} is not supported with computed indices or counts")
     result = function(a.terms, *arguments, **options)
+    if result is a.terms:
+        return a
     return type(result)(map(a.holding, result)) if isinstance(result, list | tuple) else a.holding(result)
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from ..graph import Kind
 from .formulas import BINARY, evaluate_activation
 from .tape import Step, Tape
-from .terms import Terms, is_constant, make_terms, scaled
+from .terms import Terms, distinct, is_constant, make_terms, scaled
 
 _KNOWN = ("tanh", "logistic", "relu", "abs", "leaky_relu", "elu", "softplus", "silu", "gelu", "gelu_tanh", "mish")
 _FACTORS = np.outer([1, 0.5, 2, np.sqrt(2)], [1, -1]).ravel()
@@ -52,8 +52,9 @@ def recognise(tape: Tape, terms: Terms, depth: int = 2) -> Terms | None:
             screen = _Probing(tape, np.repeat(terms[:1], len(order)), firsts[order], noise)
             for activation, position in screen.matches():
                 z = _argument(*candidates[order[position]])
-                blocks = (slice(start, start + _BLOCK) for start in range(0, len(z), _BLOCK))
-                gains = np.concatenate([_Probing(tape, terms[at], z[at], noise).gains(activation) for at in blocks])
+                pairs, positions = distinct(np.stack([terms, z], axis=1))
+                blocks = np.split(pairs.T, range(_BLOCK, len(pairs), _BLOCK), axis=1)
+                gains = np.concatenate([_Probing(tape, f, z, noise).gains(activation) for f, z in blocks])[positions]
                 if gains.all():
                     return scaled(tape.record(Kind.SCALE, z, activation=activation), gains)
         except _NoMatchError:
@@ -68,7 +69,7 @@ def _bottlenecks(tape: Tape, terms: Terms) -> Iterator[tuple[list[Terms], list[S
     while frontier and len(steps) < _MOST_STEPS:
         latest = frontier.pop(max(frontier))[0]
         step = tape.sole_source(latest)
-        if step is None or not step.is_elementwise:
+        if step is None or not _may_be_part(step):
             return
         steps.append(step)
         for operand in _operands(step, latest):
@@ -76,6 +77,11 @@ def _bottlenecks(tape: Tape, terms: Terms) -> Iterator[tuple[list[Terms], list[S
                 frontier.setdefault(value, []).append(operand)
         if len(frontier) == 1:
             yield next(iter(frontier.values())), steps
+
+
+def _may_be_part(step: Step) -> bool:
+    """Of an activation. Those that repeat or jump could hide something between the probes."""
+    return step.is_elementwise and step.kind != Kind.ARCTAN2 and step.activation not in ("sin", "cos", "floor")
 
 
 def _operands(step: Step, terms: Terms) -> list[Terms]:
@@ -142,7 +148,7 @@ class _Probing:
             shift[abs(shift) <= 1e-15 * abs(terms["shift"])] = 0
             return slope * _PROBES * disturbed + (terms["scale"] * (terms["offset"] - self.z["offset"]) + shift)
         step = self.tape.sole_source(terms)
-        if step is None or not step.is_elementwise or step.activation == "floor" or step.kind == Kind.ARCTAN2:
+        if step is None or not _may_be_part(step):
             raise _NoMatchError
         first, *others = map(self._evaluate, _operands(step, terms))
         if step.kind == Kind.GATE or step.activation == "step":

@@ -52,7 +52,9 @@ def _is_plain_product(step: Step) -> bool:
 def _part(step: Step, chosen: Any) -> Step:
     """Some of the values of an elementwise step, or of each run of a product."""
     if step.kind != Kind.PRODUCT:
-        return replace(step, values=step.values[chosen], operands=tuple(terms[chosen] for terms in step.operands))
+        return replace(
+            step, values=step.values[chosen], operands=tuple(terms[chosen].copy() for terms in step.operands)
+        )
     biases = np.broadcast_to(step.biases, len(step.weights))[chosen]
     return replace(step, values=step.values[:, chosen], weights=step.weights[chosen], biases=biases)
 
@@ -69,7 +71,7 @@ def _pruned(steps: list[Step], n_values: int) -> list[Step]:
         if step.kind == Kind.PRODUCT:
             runs, needed = needed.any(axis=1), needed.any(axis=0)
             step = replace(step, values=step.values[runs], operands=(step.operands[0][runs],))
-        kept.append(_part(step, needed))
+        kept.append(_part(step, slice(None) if needed.all() else needed))
         for terms in kept[-1].operands:
             live[terms["value"]] = True
     return kept[::-1]

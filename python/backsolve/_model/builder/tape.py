@@ -99,10 +99,12 @@ class Tape:
         deepest = owners[self._depths[owners].argmax()]
         may_fuse = not step.operands or (step.kind == Kind.SCALE and self.steps[deepest].kind != Kind.SCALE)
         depth = self._depths[deepest] + (not may_fuse)
-        if k == _MOST_STEPS or depth > MAX_OPERATIONS:
-            raise ValueError(f"the network has too many operations; the limit is {MAX_OPERATIONS:,}")
-        if self.n_values + step.values.size > _MOST_VALUES:
-            check_size(n_values=self.n_values + step.values.size)
+        check_size(n_operations=int(depth))
+        if k == _MOST_STEPS or self.n_values + step.values.size > _MOST_VALUES:
+            raise ValueError(
+                f"tracing stops at {_MOST_STEPS:,} steps or {_MOST_VALUES:,} values; for the network that results, the "
+                f"limit is {MAX_OPERATIONS:,} operations and {MAX_VALUES:,} values"
+            )
         self._starts[k], self._depths[k] = self.n_values, depth
         self._keeps_digits[k] = step.kind != Kind.CONSTANT and step.activation in ("identity", "relu", "abs")
         self.n_values += step.values.size

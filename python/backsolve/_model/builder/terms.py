@@ -52,7 +52,6 @@ def distinct(table: Terms) -> tuple[Terms, NDArray[np.intp]]:
     """The different rows of a 2-D array in order of appearance, and each row's position among them."""
     table = table.copy()
     table["row"] = 0
-    keys = table.view(f"V{table[0].nbytes}")[:, 0]
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    return table[firsts[order]], np.argsort(order)[inverse]
+    seen: dict[bytes, int] = {}
+    positions = np.array([seen.setdefault(key, len(seen)) for key in table.view(f"V{table[0].nbytes}")[:, 0].tolist()])
+    return np.frombuffer(b"".join(seen), TERM).reshape(len(seen), -1), positions

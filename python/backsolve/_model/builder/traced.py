@@ -24,8 +24,8 @@ UFUNCS: dict[str, Callable[..., Any]] = {}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 CONVERSION = (
-    "converting to a plain array is not supported, as np.array, np.asarray, np.c_ or assigning into an array do; "
-    "use the values as they are, join them with np.column_stack, or assign into np.zeros_like(x, shape=...)"
+    "converting to a plain array is not supported, as np.array, np.asarray, np.c_, and indexing or assigning into an "
+    "array do; use the values as they are, join them with np.column_stack, or assign into np.zeros_like(x, shape=...)"
 )
 _METHODS = (
     *("all", "any", "clip", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat"),
