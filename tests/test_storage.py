@@ -1,4 +1,5 @@
 import copy
+import json
 import multiprocessing
 import os
 import pickle
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from graphs.expressions import every_kind, random_function
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from interop.fuzzing import NETWORK
@@ -71,6 +73,39 @@ def test_file_of_format_version_1_opens():
     assert (net.report.epochs, net.report.stop_reason) == (92, "max_width")
     assert net.report.held_out_rmse == (0.02025467051009373, 0.1311303872357367)
     assert net.report.history[4].layer_sizes == (3, 5, 4, 2)
+
+
+def test_file_of_format_version_2_opens():
+    """Never written again either. It has every kind of operation, after the network of version 1."""
+    old, net = (bs.load(Path(__file__).parent / "data" / f"version_{k}.npz") for k in (1, 2))
+    rows = np.random.default_rng(0).uniform(*old.bounds, (20, 3))
+    expected = every_kind(np.column_stack([old.predict(rows), rows[:, 1]]))
+    np.testing.assert_allclose(net.predict(rows), expected, rtol=1e-11)
+    assert (net.input_names, net.output_names) == (old.input_names, ("a", "b", "c", "angle", "größe"))
+    np.testing.assert_array_equal(net.bounds, old.bounds)
+    np.testing.assert_array_equal(net.domain.covariance, old.domain.covariance)
+    assert net.report == old.report
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_graph_keeps_every_bit(seed, tmp_path):
+    net = bs.from_function(*random_function(seed), bounds=(-1, 2))
+    net.save(tmp_path / "a.npz")
+    again = bs.load(tmp_path / "a.npz")
+    rows = np.random.default_rng(0).normal(size=(10, net.n_inputs))
+    np.testing.assert_array_equal(again.predict(rows), net.predict(rows))
+    assert (repr(again), again.bounds[1].tolist()) == (repr(net), net.bounds[1].tolist())
+
+
+def test_chain_keeps_the_arrays_and_keys_of_version_1(tmp_path):
+    original = Path(__file__).parent / "data" / "version_1.npz"
+    bs.load(original).save(tmp_path / "a.npz")
+    with np.load(original) as old, np.load(tmp_path / "a.npz") as new:
+        old_header, new_header = (json.loads(arrays["header"].tobytes()) for arrays in (old, new))
+        assert old_header.keys() <= new_header.keys()
+        assert (new_header["version"], new_header["activations"]) == (2, old_header["activations"])
+        for name in old_header["arrays"]:
+            np.testing.assert_array_equal(new[name], old[name], strict=True)
 
 
 def test_grown_and_pruned_network_survives_a_spawned_worker_and_both_files(tmp_path):

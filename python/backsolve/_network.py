@@ -31,9 +31,10 @@ class NotAChainError(ValueError, AttributeError):
 
 
 class Network:
-    """A dense network: layer k computes ``activations[k](weights[k] @ x + biases[k])``, with no hidden scaling.
+    """A plain chain of dense layers or, from `from_function` and the importers, any graph of vector operations.
 
-    It is immutable and picklable, and keeps read-only copies of its arrays.
+    Layer k of a chain computes ``activations[k](weights[k] @ x + biases[k])``, with no hidden scaling.
+    A network is immutable and picklable, and keeps read-only copies of its arrays.
 
     Args:
         weights: One ``(n_out, n_in)`` matrix a layer.
@@ -202,7 +203,7 @@ def load(path: str | os.PathLike[str]) -> Network:
 def check_network(net: Any) -> None:
     if not isinstance(net, Network):
         raise TypeError(
-            f"net is a {type(net).__name__}; expected a backsolve.Network, from fit, load, from_sklearn or from_torch"
+            f"net is a {type(net).__name__}; expected a backsolve.Network, from fit, load or one of the from_ functions"
         )
 
 
