@@ -4,6 +4,7 @@ from libc.stdlib cimport free, malloc
 
 cimport capi.backsolve as c
 from core cimport Kernels, load_kernels
+from options cimport WITH_COVARIANCE, WITH_PRIOR, WITH_REFERENCE, WITH_SIGMA, WITH_SPARSE, WITH_TOL, find_conflict
 
 MAX_WIDTH = c.BS_MAX_WIDTH
 MAX_OUTPUTS = c.BS_MAX_OUTPUTS
@@ -82,10 +83,46 @@ def available_isas():
     return [isa for isa in ("baseline", "avx2", "avx512") if load_kernels(&kernels, isa.encode()) == c.BS_OK]
 
 
-def selected_isa():
+cdef Kernels selected_kernels() except *:
     cdef Kernels kernels
     check(load_kernels(&kernels, NULL))
-    return kernels.isa.decode()
+    return kernels
+
+
+def selected_isa():
+    return selected_kernels().isa.decode()
+
+
+cdef tuple activation_names():
+    cdef Kernels kernels
+    load_kernels(&kernels, "")  # the names are the same in all, so an import need not fail on BACKSOLVE_ISA
+    names = []
+    while kernels.name_activation(len(names)):
+        names.append(kernels.name_activation(len(names)).decode())
+    return tuple(names)
+
+
+ACTIVATIONS = activation_names()
+
+
+def check_combination(*, bint reference, bint sparse, bint prior, bint sigma, bint tol, bint covariance):
+    cdef const char* conflict = find_conflict(
+        WITH_REFERENCE * reference | WITH_SPARSE * sparse | WITH_PRIOR * prior | WITH_SIGMA * sigma | WITH_TOL * tol
+        | WITH_COVARIANCE * covariance
+    )
+    if conflict:
+        raise ValueError(conflict.decode())
+
+
+def bounded_step(
+    const double[:, ::1] jacobian, const double[:, ::1] ranges, const double[:, ::1] bounds, double damping, bint dual,
+    double[::1] move,
+):
+    """One step of the solver by itself, for tests."""
+    if not selected_kernels().step_from_arrays(
+        jacobian.shape[1], jacobian.shape[0], dual, &jacobian[0, 0], &ranges[0, 0], &bounds[0, 0], damping, &move[0]
+    ):
+        raise MemoryError
 
 
 cdef class Network:

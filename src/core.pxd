@@ -29,6 +29,7 @@ cdef struct Layer:
 
 cdef struct Kernels:
     const char* isa
+    const char* (*name_activation)(int activation) noexcept nogil  # NULL if it is unknown
     # Applies an activation to values in place, and gives its derivative in slopes unless that is NULL.
     void (*activate)(int activation, double slope, double* values, double* slopes, ptrdiff_t count) noexcept nogil
     # The smoothed L1/2 penalty of each t: its value, its derivative, and the derivative over t. Any may be NULL.
@@ -41,6 +42,8 @@ cdef struct Kernels:
     int (*create_plan)(const Network*, const bs_options*, void** plan) noexcept nogil
     void (*destroy_plan)(void* plan) noexcept nogil
     int (*invert)(const void* plan, const bs_batch*, void* workspace) noexcept nogil
+    bint (*step_from_arrays)(int p, int m, bint dual, const double* jacobian, const double* ranges,
+                             const double* bounds, double damping, double* move) noexcept nogil
     size_t (*iteration_workspace_size)(const Network*) noexcept nogil
     int (*inverse_iteration)(const Network*, const bs_iteration*, void* workspace) noexcept nogil
 
@@ -79,7 +82,7 @@ cdef struct Network:
 cdef struct PlanHeader:
     # What the entry points need to know of a plan.
     const Network* net
-    bs_options options  # with defaults filled in, and the plan's own copies of the arrays
+    const bs_options* options  # with defaults filled in
     size_t workspace_size
 
 

@@ -12,9 +12,16 @@ MAX_RANK: int
 MAX_CORRELATED: int
 MAX_SOLUTIONS: int
 VERSION: str
+ACTIVATIONS: tuple[str, ...]
 
 def available_isas() -> list[str]: ...
 def selected_isa() -> str: ...
+def check_combination(
+    *, reference: bool, sparse: bool, prior: bool, sigma: bool, tol: bool, covariance: bool
+) -> None: ...
+def bounded_step(
+    jacobian: Floats, ranges: Floats, bounds: Floats, damping: float, dual: bool, move: Floats
+) -> None: ...
 
 class Network:
     def __init__(

@@ -5,7 +5,8 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
 cimport capi.backsolve as c
-from core cimport Network, PlanHeader
+from core cimport Kernels, Network, PlanHeader
+from options cimport batch_options, find_conflict, plan_options
 
 cdef const double ASYMMETRY = 1e-6  # of a correlation; single precision rounds by less
 cdef const double MOST_VALUES = 1e17  # in one array: more than any address space holds, and less than would overflow
@@ -76,7 +77,7 @@ cdef bint symmetric(const double* matrix, ptrdiff_t p) noexcept nogil:
     return True
 
 
-cdef int check_layers(const c.bs_layer* layers, int n_layers) noexcept nogil:
+cdef int check_layers(const Kernels* kernels, const c.bs_layer* layers, int n_layers) noexcept nogil:
     cdef const c.bs_layer* layer
     cdef int k
     if n_layers < 1:
@@ -91,7 +92,7 @@ cdef int check_layers(const c.bs_layer* layers, int n_layers) noexcept nogil:
             return c.BS_ERROR_SIZE
         if layer.n_in > c.BS_MAX_WIDTH or layer.n_out > c.BS_MAX_OUTPUTS:
             return c.BS_ERROR_LIMIT
-        if not (c.BS_IDENTITY <= layer.activation <= c.BS_GELU and isfinite(layer.slope)
+        if not (kernels.name_activation(layer.activation) != NULL and isfinite(layer.slope)
                 and all_finite(layer.weights, <ptrdiff_t>layer.n_in * layer.n_out)
                 and all_finite(layer.biases, layer.n_out)):
             return c.BS_ERROR_VALUE
@@ -117,7 +118,7 @@ cdef int check_options(const Network* net, const c.bs_options* options) noexcept
         return c.BS_ERROR_VALUE
     if options.lower == NULL or options.upper == NULL or not ordered(options.lower, options.upper, net.p):
         return c.BS_ERROR_BOUNDS
-    if (options.covariance or options.prefer == c.BS_PRIOR) and not options.noisy:
+    if find_conflict(plan_options(options)):
         return c.BS_ERROR_OPTIONS
     if options.prior_covariance and options.prefer != c.BS_PRIOR:
         return c.BS_ERROR_OPTIONS
@@ -170,14 +171,15 @@ cdef inline bint given(c.bs_rows rows) noexcept nogil:
 
 
 cdef int check_batch(const PlanHeader* plan, const c.bs_batch* batch) noexcept nogil:
-    cdef const c.bs_options* options = &plan.options
+    cdef const c.bs_options* options = plan.options
     cdef int p = plan.net.p, m = plan.net.m
     cdef Result x = Result(batch.x, batch.n_rows, options.n_solutions * p)
     if batch.n_rows <= 0:
         return check_result(x)
     if not given(batch.targets):
         return c.BS_ERROR_NULL
-    if (given(batch.sigma) != (options.noisy != 0) or given(batch.tol) and options.noisy
+    if (find_conflict(plan_options(options) | batch_options(batch)) != NULL
+            or given(batch.sigma) != (options.noisy != 0)
             or given(batch.fixed) != (options.fixed != NULL)
             or given(batch.reference) != (options.prefer != c.BS_ANY)
             or given(batch.prior_std) != (options.prefer == c.BS_PRIOR and options.prior_covariance == NULL)

@@ -61,7 +61,7 @@ cdef public int bs_network_create(
         domain = &unknown
     cdef Kernels kernels
     cdef int error = (
-        check_layers(layers, n_layers) or check_domain(domain, layers[0].n_in) or load_kernels(&kernels, NULL)
+        load_kernels(&kernels, NULL) or check_layers(&kernels, layers, n_layers) or check_domain(domain, layers[0].n_in)
     )
     if error:
         return error

@@ -1,102 +1,136 @@
-# The activations and their derivatives, on lanes.
+# What each activation is. describe_activation() is the one table, and everything else reads it.
+#
+# Each has a formula on lanes, which also gives the slope, and one in single precision for the sketch, which is right
+# only to an absolute error of about 1e-7. The parameter is a leaky ReLU's slope.
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stddef cimport ptrdiff_t
 
 from capi.backsolve cimport (
     BS_ELU, BS_GELU, BS_IDENTITY, BS_LEAKY_RELU, BS_LOGISTIC, BS_RELU, BS_SILU, BS_SOFTPLUS, BS_TANH,
 )
-from simd.lanes cimport (
-    LANES, exp_negative, expm1_negative, lane, larger, less, log1p_unit, logistic_negative, madd, magnitude, mask,
-    only, scaled_normal_tail, smaller, splat, tanh_positive, where, with_sign,
-)
+from simd.lanes cimport LANES, lane, less, magnitude, mask, singles, splat, where
+
+ctypedef lane (*Formula)(lane z, double parameter, lane* slope) noexcept nogil
+ctypedef singles (*SingleFormula)(singles z, float parameter) noexcept nogil
+ctypedef double (*Inverse)(double y, double parameter) noexcept nogil
 
 
-cdef inline lane logistic(lane z, lane* slope) noexcept nogil:
-    cdef lane below = logistic_negative(-magnitude(z)), above = 1 - below
-    slope[0] = above * below
-    return where(less(z, splat(0)), below, above)
+cdef struct Activation:
+    const char* name  # NULL if the code is unknown
+    Formula formula
+    SingleFormula single
+    Inverse inverse     # within its range; NULL unless it never falls, and undoing it removes a flat or bent part
+    double least, most  # its range
+    double leak         # if it has a kink at 0, with the slope 1 above, the slope below; otherwise NaN
 
 
-cdef inline lane activation_of(int kind, double leak, lane z, lane* slope) noexcept nogil:
-    cdef lane zero = splat(0), one = splat(1), size = magnitude(z)
-    cdef mask positive = less(zero, z)
-    cdef lane value, decay, share
-    if kind == BS_TANH:
-        value = with_sign(tanh_positive(size), z)
-        slope[0] = madd(-value, value, one)
-        return value
-    if kind == BS_LOGISTIC:
-        return logistic(z, slope)
-    if kind == BS_RELU:
-        slope[0] = only(positive, one)
-        return larger(zero, z)
-    if kind == BS_LEAKY_RELU:
-        slope[0] = where(positive, one, splat(leak))
-        return z * slope[0]
-    if kind == BS_ELU:
-        decay = expm1_negative(smaller(zero, z))
-        slope[0] = decay + 1
-        return where(positive, z, decay)
-    if kind == BS_SOFTPLUS:
-        decay = exp_negative(-size)
-        slope[0] = where(positive, one, decay) / (1 + decay)
-        return larger(zero, z) + log1p_unit(decay)
-    if kind == BS_SILU:
-        share = logistic(z, slope)
-        slope[0] = madd(z, slope[0], share)
-        return z * share
-    if kind == BS_GELU:  # z Φ(z); 0.3989... is 1 / √(2π)
-        decay = exp_negative(-0.5 * z * z)
-        share = decay * scaled_normal_tail(smaller(splat(38), size))
-        share = where(positive, 1 - share, share)
-        slope[0] = madd(z, decay * 0.3989422804014327, share)
-        return z * share
-    slope[0] = one
-    return z
+cdef inline Activation entry(
+    const char* name, Formula formula, SingleFormula single, Inverse inverse, double least, double most, double leak
+) noexcept nogil:
+    """Given a function's name, Cython's own constructor would try to wrap it for Python."""
+    return Activation(name, formula, single, inverse, least, most, leak)
 
 
-cdef inline void activate_as(int kind, double leak, lane* values, lane* slopes, ptrdiff_t count) noexcept nogil:
+cdef inline Activation describe_activation(int code, double parameter) noexcept nogil:
+    if code == BS_IDENTITY:
+        return entry("identity", identity_of, identity_single, NULL, -INFINITY, INFINITY, NAN)
+    if code == BS_TANH:
+        return entry("tanh", tanh_of, tanh_single, undo_tanh, -1, 1, NAN)
+    if code == BS_LOGISTIC:
+        return entry("logistic", logistic_of, logistic_single, undo_logistic, 0, 1, NAN)
+    if code == BS_RELU:
+        return entry("relu", relu_of, relu_single, undo_ramp, 0, INFINITY, 0)
+    if code == BS_LEAKY_RELU and parameter > 0:
+        return entry("leaky_relu", leaky_relu_of, leaky_relu_single, undo_ramp, -INFINITY, INFINITY, parameter)
+    if code == BS_LEAKY_RELU:
+        return entry("leaky_relu", leaky_relu_of, leaky_relu_single, NULL, 0, INFINITY, parameter)
+    if code == BS_ELU:
+        return entry("elu", elu_of, elu_single, undo_elu, -1, INFINITY, NAN)
+    if code == BS_SOFTPLUS:
+        return entry("softplus", softplus_of, softplus_single, undo_softplus, 0, INFINITY, NAN)
+    if code == BS_SILU:
+        return entry("silu", silu_of, silu_single, NULL, -0.28, INFINITY, NAN)
+    if code == BS_GELU:
+        return entry("gelu", gelu_of, gelu_single, NULL, -0.17, INFINITY, NAN)
+    return entry(NULL, NULL, NULL, NULL, NAN, NAN, NAN)
+
+
+cdef inline bint has_kink(int code) noexcept nogil:
+    return not isnan(describe_activation(code, 0).leak)
+
+
+cdef const char* name_activation(int code) noexcept nogil:
+    return describe_activation(code, 0).name
+
+
+include "formulas.pyx"
+
+
+cdef inline void activate_as(int code, double parameter, lane* values, lane* slopes, ptrdiff_t count) noexcept nogil:
+    cdef Formula formula = describe_activation(code, parameter).formula
     cdef lane unwanted
     cdef ptrdiff_t i
     if slopes:
         for i in range(count):
-            values[i] = activation_of(kind, leak, values[i], &slopes[i])
+            values[i] = formula(values[i], parameter, &slopes[i])
     else:
         for i in range(count):
-            values[i] = activation_of(kind, leak, values[i], &unwanted)
+            values[i] = formula(values[i], parameter, &unwanted)
 
 
-cdef void activate(int kind, double leak, lane* values, lane* slopes, ptrdiff_t count) noexcept nogil:
+cdef void activate(int code, double parameter, lane* values, lane* slopes, ptrdiff_t count) noexcept nogil:
     """Replace values by their activations. Slopes may be NULL."""
-    # A constant kind in each call gives each activation its own branch-free loop.
-    if kind == BS_TANH:
-        activate_as(BS_TANH, leak, values, slopes, count)
-    elif kind == BS_LOGISTIC:
-        activate_as(BS_LOGISTIC, leak, values, slopes, count)
-    elif kind == BS_RELU:
-        activate_as(BS_RELU, leak, values, slopes, count)
-    elif kind == BS_ELU:
-        activate_as(BS_ELU, leak, values, slopes, count)
-    elif kind != BS_IDENTITY or slopes != NULL:
-        activate_as(kind, leak, values, slopes, count)
+    # A constant code inlines the formula. An activation that is not named here is only a little slower.
+    if code == BS_TANH:
+        activate_as(BS_TANH, parameter, values, slopes, count)
+    elif code == BS_LOGISTIC:
+        activate_as(BS_LOGISTIC, parameter, values, slopes, count)
+    elif code == BS_RELU:
+        activate_as(BS_RELU, parameter, values, slopes, count)
+    elif code == BS_LEAKY_RELU:
+        activate_as(BS_LEAKY_RELU, parameter, values, slopes, count)
+    elif code == BS_ELU:
+        activate_as(BS_ELU, parameter, values, slopes, count)
+    elif code == BS_SILU:
+        activate_as(BS_SILU, parameter, values, slopes, count)
+    elif code != BS_IDENTITY or slopes != NULL:
+        activate_as(code, parameter, values, slopes, count)
 
 
-cdef inline bint has_kink(int kind) noexcept nogil:
-    return kind == BS_RELU or kind == BS_LEAKY_RELU
+cdef inline void activate_singles_as(int code, double parameter, singles* values, ptrdiff_t count) noexcept nogil:
+    cdef SingleFormula formula = describe_activation(code, parameter).single
+    cdef ptrdiff_t i
+    for i in range(count):
+        values[i] = formula(values[i], <float>parameter)
+
+
+cdef void activate_singles(int code, double parameter, singles* values, ptrdiff_t count) noexcept nogil:
+    if code == BS_TANH:
+        activate_singles_as(BS_TANH, parameter, values, count)
+    elif code == BS_RELU:
+        activate_singles_as(BS_RELU, parameter, values, count)
+    elif code == BS_LEAKY_RELU:
+        activate_singles_as(BS_LEAKY_RELU, parameter, values, count)
+    elif code == BS_ELU:
+        activate_singles_as(BS_ELU, parameter, values, count)
+    else:
+        activate_singles_as(code, parameter, values, count)
 
 
 cdef void activate_softly(
-    int kind, double leak, lane softness, const double* widths, lane* values, lane* slopes, int count
+    int code, double parameter, lane softness, const double* widths, lane* values, lane* slopes, int count
 ) noexcept nogil:
     """Round each unit's kink off with a parabola over ± softness widths[i]. Where softness is 0 nothing changes."""
-    cdef double below = leak if kind == BS_LEAKY_RELU else 0
-    cdef lane z, width, rise
+    cdef Activation activation = describe_activation(code, parameter)
+    cdef double below = activation.leak
+    cdef lane z, width, rise, sharp
     cdef mask inside
     cdef int i
     for i in range(count):
         z, width = values[i], softness * widths[i]
+        sharp = activation.formula(z, parameter, &slopes[i])
         inside, rise = less(magnitude(z), width), 0.5 * (z / width + 1)
-        values[i] = where(inside, below * z + (1 - below) * width * rise * rise,
-                          activation_of(kind, leak, z, &slopes[i]))
+        values[i] = where(inside, below * z + (1 - below) * width * rise * rise, sharp)
         slopes[i] = where(inside, below + (1 - below) * rise, slopes[i])
 
 
@@ -104,7 +138,9 @@ cdef enum:
     STAGED = 64  # lanes that a plain array is staged through, to align it
 
 
-cdef void activate_array(int kind, double leak, double* values, double* slopes, ptrdiff_t count) noexcept nogil:
+cdef void activate_array(
+    int code, double parameter, double* values, double* slopes, ptrdiff_t count
+) noexcept nogil:
     cdef lane staged[STAGED]
     cdef lane staged_slopes[STAGED]
     cdef ptrdiff_t i, size
@@ -113,7 +149,7 @@ cdef void activate_array(int kind, double leak, double* values, double* slopes, 
         staged[(size - 1) // LANES] = splat(0)
         for i in range(size):
             (<double*>staged)[i] = values[i]
-        activate(kind, leak, staged, staged_slopes, (size + LANES - 1) // LANES)
+        activate(code, parameter, staged, staged_slopes, (size + LANES - 1) // LANES)
         for i in range(size):
             values[i] = (<double*>staged)[i]
         if slopes:

@@ -1,6 +1,8 @@
-# The forward pass. Uses activations.pyx, dense.pyx and rows.pyx.
-from core cimport Arena, Layer, Network, open_arena, padded, take
-from simd.lanes cimport LANES, lane, madd, singles, splat
+# The forward pass.
+from libc.stddef cimport ptrdiff_t
+
+from core cimport Arena, Layer, Network, open_arena, padded
+from simd.lanes cimport LANES, lane, madd, splat
 
 
 cdef struct Scratch:
@@ -10,14 +12,6 @@ cdef struct Scratch:
     int slope_columns  # the most columns for which they are kept
     const lane* softness   # of the kinks in each lane, with one column; or NULL for none
     const double* widths   # (n_hidden) what a softness of 1 is for each unit
-
-
-cdef inline lane* take_lanes(Arena* arena, size_t count) noexcept nogil:
-    return <lane*>take(arena, count * sizeof(lane))
-
-
-cdef inline singles* take_singles(Arena* arena, size_t count) noexcept nogil:
-    return <singles*>take_lanes(arena, count)
 
 
 cdef Scratch take_scratch(Arena* arena, const Network* net, int slope_columns) noexcept nogil:
@@ -65,7 +59,7 @@ cdef void predict_rows(
     const Network* net, ptrdiff_t n_rows, const double* x, double* y, void* workspace
 ) noexcept nogil:
     cdef Arena arena = open_arena(workspace)
-    cdef Evaluation work = take_evaluation(&arena, net)
+    cdef RowWork work = take_row_work(&arena, net)
     cdef int count, n_columns
     while n_rows > 0:
         count = min(n_rows, COLUMNS * LANES)
@@ -80,7 +74,7 @@ cdef void predict_rows(
         n_rows -= count
 
 
-cdef struct Evaluation:
+cdef struct RowWork:
     # The workspace of predict_rows and jacobian_rows.
     Scratch scratch
     lane* x
@@ -88,8 +82,8 @@ cdef struct Evaluation:
     lane* output_slopes
 
 
-cdef Evaluation take_evaluation(Arena* arena, const Network* net) noexcept nogil:
-    cdef Evaluation work
+cdef RowWork take_row_work(Arena* arena, const Network* net) noexcept nogil:
+    cdef RowWork work
     work.scratch = take_scratch(arena, net, 1)
     work.x = take_lanes(arena, net.p * COLUMNS)
     work.y = take_lanes(arena, padded(net.m) * COLUMNS)
@@ -99,5 +93,5 @@ cdef Evaluation take_evaluation(Arena* arena, const Network* net) noexcept nogil
 
 cdef size_t network_workspace_size(const Network* net) noexcept nogil:
     cdef Arena arena = open_arena(NULL)
-    take_evaluation(&arena, net)
+    take_row_work(&arena, net)
     return arena.used

@@ -1,4 +1,4 @@
-# Derivatives of the raw outputs by the inputs, at the point of the last forward pass. Uses dense.pyx and forward.pyx.
+# Derivatives of the raw outputs by the inputs, at the point of the last forward pass.
 #
 # There is one direction for each input, or for each output if those are fewer. Only some lanes may want a Jacobian,
 # so their directions are packed side by side into as few vectors as hold them, and those are carried along the
@@ -7,8 +7,8 @@ from libc.stddef cimport ptrdiff_t
 
 from core cimport Arena, Matrix, Network, blocks, open_arena
 from simd.lanes cimport (
-    LANES, first_lane, lane, load, load_singles, mask, mask_of, narrow, picks, rearrange, rearrange_singles, singles,
-    where, widen,
+    LANES, first_lane, lane, load, load_singles, mask, mask_of, narrow, picks, pop_lane, rearrange, rearrange_singles,
+    singles, splat, where, widen,
 )
 
 
@@ -154,7 +154,7 @@ cdef void jacobian_rows(
 ) noexcept nogil:
     # Written straight to the rows: a (m, p) Jacobian in lanes could be far larger than the result.
     cdef Arena arena = open_arena(workspace)
-    cdef Evaluation work = take_evaluation(&arena, net)
+    cdef RowWork work = take_row_work(&arena, net)
     cdef ptrdiff_t p = net.p, size = net.m * p, width, i, j
     cdef int count, slot, d
     cdef const double* ends

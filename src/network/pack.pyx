@@ -1,5 +1,6 @@
 # Copies a user's layers into the one block of memory that a Network is (core.pxd).
 from libc.math cimport fabs, fmax, ilogb, ldexp
+from libc.stddef cimport ptrdiff_t
 from libc.stdlib cimport calloc
 from libc.string cimport memcpy
 

@@ -99,3 +99,41 @@ def test_units_change_no_verdict(p, m, seed, region, noisy):
     result = bs.invert(net, targets * out, sigma=1e-5 * out if noisy else None, **options)
     assert_array_equal(result.solved, [True] * (ROWS - 1) + [False])
     assert_allclose(plain.predict(result.x / into)[:-1], targets[:-1], atol=1e-4)
+
+
+@quick
+@given(networks(), seeds, st.sampled_from(["none", "std", "cov"]), st.booleans())
+def test_priors_and_covariances_follow_the_textbook(net, seed, kind, fixes):
+    rng = np.random.default_rng(seed)
+    p, m = net.n_inputs, net.n_outputs
+    x, mean = rng.uniform(-1, 1, (2, ROWS, p))
+    sigma = 10 ** rng.uniform(-2, 0, (ROWS, m))
+    targets = reference.predict(net, x) + sigma * rng.normal(size=sigma.shape)
+    targets[:, 1:][rng.random((ROWS, m - 1)) < 0.2] = np.nan
+    root = rng.normal(size=(p, p + 3))
+    cov = root @ root.T / p if kind == "cov" else np.diag(rng.uniform(0.1, 2, p))
+    prior = {"none": None, "std": bs.Gaussian(mean, std=np.sqrt(cov.diagonal())), "cov": bs.Gaussian(mean, cov=cov)}
+    known = int(fixes and p > 1)
+    options = {"fixed": {0: x[:, 0]} if known else None, "x0": x, "bounds": (-1, 1), "covariance": True}
+    result = bs.invert(net, targets, sigma=sigma, prior=prior[kind], **options)
+
+    precision = np.linalg.inv(cov) * (kind != "none")
+
+    def cost(points):
+        offset = points - mean
+        misfit = np.nansum(((reference.predict(net, points) - targets) / sigma) ** 2, 1)
+        return misfit + np.einsum("ni,ik,nk->n", offset, precision, offset)
+
+    assert (~result.solved | (cost(result.x) <= cost(x) * (1 + 1e-6) + 1e-6)).all()
+    assert not result.covariance[:, :known].any()
+    assert_array_equal(result.covariance, result.covariance.mT)
+    weighted = (reference.jacobian(net, result.x) * (~np.isnan(targets) / sigma)[..., None])[..., known:]
+    information = weighted.mT @ weighted + precision[known:, known:]
+    nudged = [reference.jacobian(net, result.x + nudge) for nudge in (-1e-9, 1e-9)]
+    smooth = np.isclose(*nudged, rtol=1e-5, atol=0).all((1, 2))  # on a kink either slope is right
+    for row in np.flatnonzero(smooth):
+        sizes, covariance = np.linalg.eigvalsh(information[row]), result.covariance[row, known:, known:]
+        if sizes[0] > 1e-6 * max(sizes[-1], 1):
+            assert_allclose(covariance @ information[row], np.eye(p - known), atol=1e-6)
+        elif kind == "none" and m < p - known:
+            assert covariance.diagonal().max() > 1e10 / max(sizes[-1], 1)

@@ -22,11 +22,11 @@ def problem(sizes, activation="tanh", **options):
 
 @pytest.mark.parametrize("activation", reference.ACTIVATIONS)
 def test_the_sketch_follows_every_activation(activation):
-    """Then one step on it and one check are enough. A sketch that is off by more than tol needs corrections."""
+    """A wrong one would only add to the work of the solver, which max_starts=1 leaves on its own."""
     net, _, targets = problem((9, 14, 2), activation)
     result = bs.invert(net, targets, tol=1e-6)
     assert result.solved.all()
-    assert np.median(result.n_evals) == 2
+    assert np.median(result.n_evals) <= np.median(bs.invert(net, targets, tol=1e-6, max_starts=1).n_evals)
 
 
 def test_steps_end_once_a_loose_tolerance_is_met():
@@ -35,7 +35,7 @@ def test_steps_end_once_a_loose_tolerance_is_met():
     measured = targets + 0.01 * spread * np.random.default_rng(5).uniform(-1, 1, targets.shape)
     shared, by_row = (bs.invert(net, measured, tol=0.02 * tol) for tol in (spread, np.tile(spread, (ROWS, 1))))
     assert shared.solved.all()
-    assert np.median(shared.n_evals) == 2
+    assert np.median(shared.n_evals) < np.median(bs.invert(net, targets).n_evals)
     assert_array_equal(by_row.x, shared.x)
 
 

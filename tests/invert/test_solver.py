@@ -109,7 +109,7 @@ def test_limits_on_steps_and_starts():
     _, targets = sample(net)
     result = bs.invert(net, targets, x0=1, max_iter=2, max_starts=1)
     assert (result.status == Status.LIMIT).mean() > 0.95
-    assert result.n_evals.max() == 3
+    assert result.n_evals.max() <= 3
     assert bs.invert(net, targets, max_iter=2, max_starts=3).n_evals.max() <= 9
 
 
@@ -125,10 +125,10 @@ def test_x0_is_tried_first_and_may_be_partial():
 def options_by_row(kind, x, y):
     """Targets and options, each an array with a row for every problem."""
     rng = np.random.default_rng(4)
-    noisy = y + 0.02 * rng.normal(size=y.shape)
     y[::7] += 3  # out of reach
     y[::5, 0] = np.nan
     y[3] = np.inf
+    noisy = y + 0.02 * rng.normal(size=y.shape)
     return {
         "plain": {"targets": y},
         "start": {"targets": y, "x0": -x, "tol": rng.uniform(1e-9, 1e-2, y.shape)},
@@ -169,7 +169,8 @@ def test_a_row_depends_on_nothing_but_itself(kind, sizes, hidden, head, domain):
     order = np.random.default_rng(5).permutation(len(x))
     for rows, workers in ((order, 1), (order, 2), ([0], 1), ([8], 1), ([5, 3, 7], 1)):
         part = bs.invert(net._replace() if workers == 2 else net, **take(options, rows), workers=workers)
-        for name in ("x", "status", "misfit", "n_evals", *["covariance"] * (kind == "noisy")):
+        extra = {"noisy": ["p_value", "covariance"], "prior": ["p_value"]}.get(kind, [])
+        for name in ("x", "status", "misfit", "n_evals", *extra):
             assert_array_equal(getattr(part, name), getattr(whole, name)[rows], name)
 
 

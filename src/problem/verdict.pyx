@@ -1,0 +1,93 @@
+# When a target is met. Nothing else calls a row solved.
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, NAN
+
+from capi.backsolve cimport BS_BEST_FIT, BS_LIMIT, BS_SOLVED
+from simd.lanes cimport at_most, lane, larger, less, madd, magnitude, mask, splat, where
+
+cdef enum:
+    UNSETTLED = -1  # the status of a point that was left before it converged
+
+cdef const double DEFAULT_TOL = 1e-6  # of an output's spread, as the manual promises
+
+
+cdef struct Ending:
+    # Where a lane's descent has got to.
+    const lane* x
+    const lane* value
+    double misfit, prior  # times unit²
+    int steps
+    bint met, settled
+    bint final            # it will not be taken up again
+
+
+cdef struct Answer:
+    double rank  # lower is better, among answers that are both met or both not
+    double misfit, p_value
+    int status
+    int steps
+
+
+cdef inline lane slack_of(const Survey* survey, int j, lane target, lane tol) noexcept nogil:
+    """A tol of NaN is the default. No output is asked to come closer than its rounding error."""
+    tol = where(at_most(splat(0), tol), tol, splat(DEFAULT_TOL * survey.spread[j]))
+    return larger(tol, madd(magnitude(target), splat(4 * DBL_EPSILON), splat(survey.rounding[j])))
+
+
+cdef inline mask meets_value(const Problem* problem, int j, lane target, lane tol, lane miss) noexcept nogil:
+    """Whether an output meets an exact target, given as the user gave it."""
+    return at_most(magnitude(miss), slack_of(&problem.survey, j, target, tol)) & ~less(tol, splat(0))
+
+
+cdef inline int degrees_of_freedom(Row row, int n_idle, int n_moving) noexcept nogil:
+    """Observations, a prior on an input being one, less the directions that the fit was free to move in."""
+    cdef int n_informed = <int>lane_value(&row.question.n_informed, row.slot)
+    cdef int n_observed = <int>count_targets(row) - n_idle + n_informed
+    return max(n_observed - min(n_moving, row.problem.rank + n_informed), 1)
+
+
+cdef inline bint lies_inside(const lane* low, const lane* value, const lane* high, int slot) noexcept nogil:
+    return lane_value(low, slot) < lane_value(value, slot) < lane_value(high, slot)
+
+
+cdef double p_value_of(Row row, const Ending* ending, double chi_square) noexcept nogil:
+    """An output inside its range observes nothing, and an input on a bound fits nothing."""
+    cdef const LeastSquares* system = &row.question.system
+    cdef int n_idle = 0, n_moving = 0, i
+    for i in range(system.p):
+        n_moving += lies_inside(&system.lower[i], &ending.x[i], &system.upper[i], row.slot)
+    for i in range(system.m if system.ranged >> row.slot & 1 else 0):
+        n_idle += lies_inside(&system.low[i], &ending.value[i], &system.high[i], row.slot)
+    return chi_square_tail(chi_square, degrees_of_freedom(row, n_idle, n_moving))
+
+
+cdef inline double cost_of_chi_square(Row row, double chi_square) noexcept nogil:
+    return chi_square * lane_value(&row.question.unit, row.slot) ** 2
+
+
+cdef inline double plausible_cost(Row row, int n_held) noexcept nogil:
+    """About the largest that the noise explains."""
+    if not row.problem.options.noisy:
+        return 0
+    cdef int n_moving = <int>lane_value(&row.question.n_free, row.slot) - n_held
+    return cost_of_chi_square(row, plausible_chi_square(degrees_of_freedom(row, 0, n_moving)))
+
+
+cdef Answer judge_ending(Row row, const Ending* ending) noexcept nogil:
+    """The point as an answer, ranked by its misfit and prior."""
+    cdef double unit = lane_value(&row.question.unit, row.slot)
+    cdef bint met = ending.met, settled = ending.settled
+    cdef Answer answer = Answer(ending.misfit + ending.prior, ending.misfit / unit / unit, NAN, UNSETTLED, ending.steps)
+    if not answer.rank < INFINITY:
+        answer.rank, settled = INFINITY, False
+    if row.problem.options.noisy:
+        answer.p_value = p_value_of(row, ending, answer.rank / unit / unit)
+        settled = settled or met
+        met = settled and answer.p_value >= SIGNIFICANCE
+    if met:
+        answer.status = BS_SOLVED
+    elif settled and row.question.aims[row.slot] == LEAST_MISFIT:
+        answer.status = BS_BEST_FIT
+    elif ending.final or ending.steps >= row.problem.options.max_iter:
+        answer.status = BS_LIMIT
+    return answer

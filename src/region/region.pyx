@@ -1,0 +1,9 @@
+# Where a network's inputs are expected to lie, and what its outputs do there. These give the solver its units:
+# an input moves by Δx / scale and an output misses by Δy / spread, both of order 1 whatever the user's units.
+#
+# Uses: base network
+# Offers: Region take_region find_region cut scale_point move_inside draw_from_box draw_likely
+#     Survey take_survey survey_outputs Probe take_probe evaluate_probe differentiate_probe
+include "extent.pyx"
+include "draws.pyx"
+include "survey.pyx"

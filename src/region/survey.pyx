@@ -1,0 +1,150 @@
+# What a sample of the network's outputs over the region tells a plan.
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, isfinite, sqrt
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport uint64_t
+
+from core cimport Arena, Network, padded, take_doubles
+from simd.lanes cimport LANES, lane
+
+cdef enum:
+    KINK_SAMPLES = 32  # a kink's width need only be right to a factor of two
+
+
+cdef struct Survey:
+    double* spread    # (m) of the outputs
+    double* inverse_spread
+    double* rounding  # (m) their rounding error
+    bint raw          # the solver aims at raw outputs where it can, and the next two are theirs
+    double* aim_mean
+    double* aim_spread
+    double* kink_widths  # (n_hidden) the deviation of each unit's input, if some have a kink; or NULL
+
+
+cdef void take_survey(Survey* survey, Arena* arena, const Network* net, bint raw) noexcept nogil:
+    survey.spread, survey.inverse_spread = take_doubles(arena, net.m), take_doubles(arena, net.m)
+    survey.rounding, survey.aim_mean = take_doubles(arena, net.m), take_doubles(arena, net.m)
+    survey.raw, survey.aim_spread = raw, take_doubles(arena, net.m) if raw else survey.spread
+    survey.kink_widths = take_doubles(arena, net.n_hidden) if has_kinks(net) else NULL
+
+
+cdef struct Probe:
+    # Looks at the network while a plan is made.
+    const Network* net
+    const Region* region
+    Scratch scratch
+    double* rows  # (LANES, p)
+    lane* x
+    lane* y
+    lane* head_slopes
+    lane* jacobian
+
+
+cdef void take_probe(Probe* probe, Arena* arena, const Network* net, const Region* region) noexcept nogil:
+    cdef size_t p = net.p, m = net.m
+    probe.net, probe.region, probe.scratch = net, region, take_scratch(arena, net, 1)
+    probe.x, probe.y, probe.head_slopes = take_lanes(arena, p), take_lanes(arena, padded(m)), take_lanes(arena, m)
+    probe.jacobian, probe.rows = take_lanes(arena, m * p), take_doubles(arena, LANES * p)
+
+
+cdef void evaluate_probe(Probe* probe, bint raw) noexcept nogil:
+    """The outputs of probe.rows, or the raw ones."""
+    read_rows(probe.rows, LANES, probe.net.p, probe.x, 1)
+    run_body(probe.net, &probe.scratch, probe.x, probe.y, 1)
+    if raw:
+        broadcast(probe.head_slopes, NULL, 1, probe.net.m, 1)
+    else:
+        run_head(probe.net, probe.y, probe.head_slopes, 1)
+
+
+cdef inline void differentiate_probe(Probe* probe, bint single) noexcept nogil:
+    """The Jacobian of what was just evaluated, by the scaled inputs."""
+    differentiate(probe.net, &probe.scratch, single, probe.head_slopes, probe.region.power, ALL_LANES, probe.jacobian)
+
+
+cdef void draw_probe(Probe* probe, uint64_t* state) noexcept nogil:
+    cdef const Region* region = probe.region
+    cdef int slot
+    for slot in range(LANES):
+        draw_likely(region, region.lower, region.upper, 1, state, probe.rows + slot * region.p)
+
+
+cdef void sample_outputs(Probe* probe, bint raw, int n_samples, double* samples) noexcept nogil:
+    """(n_samples, m) outputs over the region. Leaves the last of their inputs in the probe."""
+    cdef uint64_t state = 1
+    cdef ptrdiff_t group
+    for group in range(n_samples // LANES):
+        draw_probe(probe, &state)
+        evaluate_probe(probe, raw)
+        write_rows(probe.y, 1, samples + group * LANES * probe.net.m, LANES, probe.net.m)
+
+
+cdef void standardise(
+    const Network* net, bint raw, double* samples, int n_samples, double* mean, double* spread
+) noexcept nogil:
+    """In place. An output that is constant, to rounding, has the spread max(its size, 1); or, lest the tolerance
+    swallow an output in small units that the sample found at rest, max(its size, its largest weight)."""
+    cdef ptrdiff_t m = net.m, j, at, end = n_samples * m
+    cdef double total, largest, deviation
+    for j in range(m):
+        total = largest = 0
+        for at in range(n_samples):
+            deviation = samples[at * m + j] - samples[j]
+            total += deviation
+            largest = max(largest, fabs(deviation))
+        mean[j] = samples[j] + total / n_samples
+        if not (isfinite(total) and largest > 0):
+            mean[j], largest = (mean[j] if isfinite(total) else 0), 1
+        total = 0
+        for at in range(n_samples):
+            deviation = (samples[at * m + j] - mean[j]) / largest
+            total += deviation * deviation
+        spread[j] = largest * sqrt(total / n_samples)
+        if not (isfinite(spread[j]) and spread[j] > 1e-14 * fabs(mean[j])):
+            spread[j] = max(fabs(mean[j]), min(output_size(net, j, raw), 1.0))
+    for at in range(end):
+        deviation = (samples[at] - mean[at % m]) / spread[at % m]
+        samples[at] = deviation if isfinite(deviation) else 0
+
+
+cdef void measure_rounding(Probe* probe, double* rounding) noexcept nogil:
+    """2 ε |J| |x|, at the worst of the points just evaluated: what rounding the inputs does to an output."""
+    cdef int p = probe.net.p, i, j, slot
+    cdef double error, size
+    differentiate_probe(probe, False)
+    for j in range(probe.net.m):
+        rounding[j] = 0
+        for slot in range(LANES):
+            error = 0
+            for i in range(p):
+                size = probe.rows[slot * p + i] * probe.region.inverse_scale[i]
+                error += fabs(cell(probe.jacobian, j * p + i, slot)[0] * size)
+            if isfinite(error):
+                rounding[j] = max(rounding[j], 2 * DBL_EPSILON * error)
+
+
+cdef void measure_kinks(Probe* probe, double* widths) noexcept nogil:
+    """The deviation of each hidden unit's input, from its differences between pairs of points."""
+    cdef uint64_t state = 6
+    cdef int u, _
+    for _ in range(KINK_SAMPLES // LANES):
+        draw_probe(probe, &state)
+        read_rows(probe.rows, LANES, probe.net.p, probe.x, 1)
+        add_kink_spreads(probe.net, &probe.scratch, probe.x, widths)
+    for u in range(probe.net.n_hidden):
+        widths[u] = sqrt(widths[u] / KINK_SAMPLES)
+
+
+cdef void survey_outputs(Survey* survey, Probe* probe, int n_samples, double* samples) noexcept nogil:
+    """Leaves in samples (n_samples, m) the values that the solver aims at, standardised."""
+    cdef int j
+    sample_outputs(probe, False, n_samples, samples)
+    measure_rounding(probe, survey.rounding)
+    standardise(probe.net, False, samples, n_samples, survey.aim_mean, survey.spread)
+    for j in range(probe.net.m):
+        survey.inverse_spread[j] = 1 / survey.spread[j]
+    if survey.raw:
+        sample_outputs(probe, True, n_samples, samples)
+        standardise(probe.net, True, samples, n_samples, survey.aim_mean, survey.aim_spread)
+    if survey.kink_widths:
+        measure_kinks(probe, survey.kink_widths)
