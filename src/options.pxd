@@ -23,6 +23,8 @@ cdef inline const char* find_conflict(unsigned chosen) noexcept nogil:
         return "prior needs sigma, which says how far to trust the targets against it"
     if chosen & WITH_COVARIANCE and not chosen & WITH_SIGMA:
         return "covariance needs sigma, the noise that it comes from"
+    if chosen & WITH_COVARIANCE and chosen & WITH_SPARSE:
+        return "covariance has no meaning with sparse: fix the unchanged inputs, then ask for it"
     if chosen & WITH_TOL and chosen & WITH_SIGMA:
         return "tol and sigma exclude each other: with sigma, chi-square decides whether a target is met"
     return NULL

@@ -139,7 +139,7 @@ typedef struct {
     const double *prior_covariance; /* (p, p) with both triangles; for BS_PRIOR, in place of bs_batch.prior_std */
     int prefer;                     /* BS_ANY, BS_NEAREST, BS_SPARSE or BS_PRIOR */
     int noisy;                      /* batches give sigma, and chi-square decides BS_SOLVED */
-    int covariance;                 /* batches may ask for it; needs noisy */
+    int covariance;                 /* batches may ask for it; needs noisy; not with BS_SPARSE */
     int n_solutions;                /* k, the places for each row's answers; default 1 */
     int max_iter;                   /* steps from one start; default 500 */
     int max_starts;                 /* starts for one row; by default it stops when more seem pointless */

@@ -129,7 +129,14 @@ def read_problem(
 ) -> Problem:
     """If `lazy`, what Dask holds by row stays in Dask arrays."""
     check_network(net)
-    _check_combination(reference, sparse, sigma, prior, tol, covariance)
+    _core.check_combination(
+        reference=reference is not None,
+        sparse=sparse,
+        prior=prior is not None,
+        sigma=sigma is not None,
+        tol=tol is not None,
+        covariance=covariance,
+    )
     inputs, outputs = net._inputs, net._outputs
     if lazy:
         inputs, outputs = replace(inputs, lazy=True), replace(outputs, lazy=True)
@@ -246,18 +253,3 @@ def solve(problem: Problem, workers: int | None, progress: bool | None) -> Inver
         _covariance=None if covariances is None else covariances.reshape(*shape, p, p),
         _row_labels=problem.row_labels,
     )
-
-
-def _check_combination(reference: Any, sparse: bool, sigma: Any, prior: Any, tol: Any, covariance: bool) -> None:
-    if sparse and reference is None:
-        raise ValueError("sparse needs a reference to count changes from; reference=0 seeks the most zeros")
-    if prior is not None and reference is not None:
-        raise ValueError("prior and reference exclude each other: both say which answer to prefer")
-    if prior is not None and sigma is None:
-        raise ValueError("prior needs sigma, which says how far to trust the targets against it")
-    if covariance and sigma is None:
-        raise ValueError("covariance needs sigma, the noise that it comes from")
-    if covariance and sparse:
-        raise ValueError("covariance has no meaning with sparse: fix the unchanged inputs, then ask for it")
-    if tol is not None and sigma is not None:
-        raise ValueError("tol and sigma exclude each other: with sigma, chi-square decides whether a target is met")

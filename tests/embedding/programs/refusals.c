@@ -108,6 +108,7 @@ static void plans(void) {
     REFUSED(VALUE, prepare((bs_options){.prefer = BS_PRIOR + 1}));
     REFUSED(BOUNDS, prepare((bs_options){.lower = high}));
     REFUSED(OPTIONS, prepare((bs_options){.covariance = 1}));
+    REFUSED(OPTIONS, prepare((bs_options){.prefer = BS_SPARSE, .noisy = 1, .covariance = 1}));
     REFUSED(OPTIONS, prepare((bs_options){.prefer = BS_PRIOR}));
     REFUSED(OPTIONS, prepare((bs_options){.noisy = 1, .prior_covariance = zeros}));
     REFUSED(VALUE, prepare((bs_options){.prefer = BS_PRIOR, .noisy = 1, .prior_covariance = zeros}));
