@@ -7,7 +7,11 @@ from capi.backsolve cimport BS_ERROR_STOPPED, BS_OK, bs_batch
 from core cimport Arena, blocks, open_arena, take, take_doubles
 from simd.lanes cimport LANES, at_most, lane, only
 
-cdef const double SINGULAR = 1e-13  # a pivot of the unit-diagonal information matrix that is only rounding error
+#
+# Forming that matrix rounds away what is far below its largest terms, such as a prior beside a tiny sigma. So only its
+# large pivots are believed. What is left after them is formed again, from the Jacobian and the prior themselves.
+cdef const double RELIABLE = 1e-6   # of the largest pivot since the matrix was last formed
+cdef const double SINGULAR = 1e-22  # a pivot of the unit-diagonal matrix that is only the Jacobian's rounding error
 cdef const double INVOLVED = 1e-6   # an input's part in a direction that the data cannot see
 
 
@@ -22,6 +26,7 @@ cdef struct Covariances:
     lane* normal    # (p, p) JᵀJ in every lane,
     double* information  # and one lane's with its prior
     double* sizes   # (p)
+    double* spare   # (2, p)
     char* roles     # (p)
 
 
@@ -33,7 +38,7 @@ cdef void lay_out_covariances(Covariances* c, Arena* arena, const Problem* probl
     take_evaluation(&c.evaluation, arena, problem)
     c.x, c.weights, c.jacobian = take_lanes(arena, p), take_lanes(arena, m), take_lanes(arena, m * p)
     c.normal, c.information = take_lanes(arena, p * p), take_doubles(arena, p * p)
-    c.sizes, c.roles = take_doubles(arena, p), <char*>take(arena, p)
+    c.sizes, c.spare, c.roles = take_doubles(arena, p), take_doubles(arena, 2 * p), <char*>take(arena, p)
 
 
 cdef void gather_information(Covariances* c, int slot, double* size) noexcept nogil:
@@ -62,19 +67,74 @@ cdef enum Role:
     DETERMINED
 
 
-cdef void invert_information(Covariances* c, char* roles) noexcept nogil:
+cdef double apply_information(Covariances* c, int slot, const double* direction, double* out) noexcept nogil:
+    """The information matrix times a direction, term by term. Returns the quadratic form."""
+    cdef const double* precision = c.problem.precision.entries if c.problem.options.prior_covariance else NULL
+    cdef ptrdiff_t p = c.problem.p, i, j
+    cdef double unit = lane_value(&c.question.unit, slot), change
+    for i in range(p):
+        out[i] = lane_value(&c.question.system.stiffness[i], slot) * direction[i]
+        if precision:
+            out[i] += unit * unit * inner(precision + i * p, direction, p)
+    cdef double form = inner(out, direction, p)
+    for j in range(c.problem.m):
+        change = 0
+        for i in range(p):
+            change += lane_value(&c.jacobian[j * p + i], slot) * direction[i]
+        for i in range(p):
+            out[i] += lane_value(&c.jacobian[j * p + i], slot) * change
+        form += change * change
+    return form
+
+
+cdef inline bint has_prior_on(const Covariances* c, int slot, ptrdiff_t i) noexcept nogil:
+    return c.problem.options.prior_covariance != NULL or lane_value(&c.question.system.stiffness[i], slot) > 0
+
+
+cdef double form_remainder(Covariances* c, int slot) noexcept nogil:
+    """Form the unswept block again. Its input u stands for the direction in which the swept ones make up for u.
+
+    Returns the block's largest pivot.
+    """
+    cdef double* matrix = c.information
+    cdef double* direction = c.spare
+    cdef ptrdiff_t p = c.problem.p, i, k, u
+    cdef double* image = c.spare + p
+    cdef double largest = 0, form
+    for u in range(p):
+        if c.roles[u] != UNSEEN or is_stopped(c.pacer, p * (p + c.problem.m)):
+            continue
+        for i in range(p):
+            direction[i] = (-matrix[u * p + i] if c.roles[i] == DETERMINED else <double>(i == u)) / c.sizes[i]
+        form = apply_information(c, slot, direction, image)
+        form = form if form > SINGULAR or has_prior_on(c, slot, u) else 0
+        for i in range(p):
+            image[i] /= c.sizes[i]
+            direction[i] = image[i] if c.roles[i] == DETERMINED else 0
+        for k in range(u):
+            if c.roles[k] == UNSEEN:
+                matrix[u * p + k] = image[k] - inner(matrix + k * p, direction, p) if form and matrix[k * p + k] else 0
+                matrix[k * p + u] = matrix[u * p + k]
+        matrix[u * p + u], largest = form, max(largest, form)
+    return largest
+
+
+cdef void invert_information(Covariances* c, int slot) noexcept nogil:
     """Sweep on the largest pivot until only rounding error is left, and give each free input its role."""
     cdef double* matrix = c.information
+    cdef char* roles = c.roles
     cdef ptrdiff_t p = c.problem.p, i, k, pivot
-    while not is_stopped(c.pacer, p * p / 2):
+    cdef double least = RELIABLE
+    while least > 0 and not is_stopped(c.pacer, p * p / 2):
         pivot = -1
         for i in range(p):
-            if roles[i] == UNSEEN and matrix[i * p + i] > (SINGULAR if pivot < 0 else matrix[pivot * p + pivot]):
+            if roles[i] == UNSEEN and matrix[i * p + i] > (least if pivot < 0 else matrix[pivot * p + pivot]):
                 pivot = i
         if pivot < 0:
-            break
-        sweep_on(matrix, p, pivot)
-        roles[pivot] = DETERMINED
+            least = RELIABLE * form_remainder(c, slot)
+        else:
+            sweep_on(matrix, p, pivot)
+            roles[pivot] = DETERMINED
     for k in range(p):
         if roles[k] == UNSEEN:
             for i in range(p):
@@ -106,8 +166,9 @@ cdef void write_covariance(Covariances* c, int slot, double* out) noexcept nogil
     gather_information(c, slot, size)
     for i in range(p):
         roles[i] = FIXED if lower_bound(row, i) == upper_bound(row, i) else UNSEEN
+    invert_information(c, slot)
+    for i in range(p):
         size[i] = lane_value(&c.question.unit, slot) * c.problem.region.scale[i] / size[i]
-    invert_information(c, roles)
     for i in range(p):
         if is_stopped(c.pacer, i * (p if roles[i] == ENTANGLED else 1)):
             return

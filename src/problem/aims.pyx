@@ -1,9 +1,15 @@
 # The intervals that steps go for. Steps towards a range's very edge would near it from outside and never meet it, so
 # they aim inside; and where the head can be undone, they aim at raw outputs.
 #
-# Margins inside a range's edge, in spreads of the output:
+# Outputs whose noise is far below the rest's, or the prior's width, make a stiff problem: its cost is a narrow curved
+# valley, which steps can only crawl along. It is solved with that noise relaxed first, and then needs only a few more.
 from capi.backsolve cimport BS_ANY
 from simd.lanes cimport bits_of, lane, less, mask, mask_of, only, pop_lane, smaller, splat, where
+
+cdef const double STIFF = 1e-3          # the least sigma over the largest, from which descents take hundreds of steps
+cdef const double RELAXED_NOISE = 1e-2  # of the largest; the mode moves by about its square
+
+# Margins inside a range's edge, in spreads of the output:
 
 cdef const double WIDE_MARGIN = 1e-2    # when any answer will do, so that one step usually crosses the edge
 cdef const double NARROW_MARGIN = 1e-4  # when the answer is to stay near a reference
@@ -13,6 +19,11 @@ cdef const double USABLE_SLACK = 0.98   # what is left of a value's slack covers
 
 cdef inline Aim first_aim(const Problem* problem) noexcept nogil:
     return LEAST_MISFIT if problem.options.noisy else WELL_INSIDE
+
+
+cdef inline bint is_stiff(Row row) noexcept nogil:
+    cdef const Question* q = row.question
+    return row.problem.options.noisy and lane_value(&q.unit, row.slot) < STIFF * lane_value(&q.loosest, row.slot)
 
 
 cdef bint aim_raw(Question* q, int slot, double margin, bint apply) noexcept nogil:
@@ -53,7 +64,7 @@ cdef void inset_aims(Question* q, unsigned lanes, Aim aim, double margin) noexce
     cdef const Survey* survey = &q.problem.survey
     cdef LeastSquares* system = &q.system
     cdef mask chosen = mask_of(lanes), ranged = mask_of(0)
-    cdef lane inset
+    cdef lane inset, weight
     cdef int j
     for j in range(system.m):
         inset = smaller(0.25 * (q.high[j] - q.low[j]), splat(margin * survey.spread[j] + survey.rounding[j]))
@@ -61,7 +72,10 @@ cdef void inset_aims(Question* q, unsigned lanes, Aim aim, double margin) noexce
             inset = inset - only(less(splat(0), q.weight[j]), USABLE_SLACK * q.slack[j])
         system.low[j] = where(chosen, q.low[j] + inset, system.low[j])
         system.high[j] = where(chosen, q.high[j] - inset, system.high[j])
-        system.weight[j] = where(chosen, q.weight[j], system.weight[j])
+        weight = q.weight[j]
+        if aim == RELAXED:
+            weight = smaller(weight, q.unit * survey.inverse_spread[j] / (RELAXED_NOISE * q.loosest))
+        system.weight[j] = where(chosen, weight, system.weight[j])
         ranged = ranged | less(system.low[j], system.high[j])
     system.ranged = bits_of(ranged)
 
@@ -72,7 +86,7 @@ cdef void take_aim(Question* q, unsigned lanes, Aim aim) noexcept nogil:
     cdef int slot
     if aim == WELL_INSIDE:
         margin = WIDE_MARGIN if q.problem.options.prefer == BS_ANY else NARROW_MARGIN
-    if not q.has_aims and (aim == ANYWHERE or raw or q.has_ranges):
+    if not q.has_aims and (aim in (ANYWHERE, RELAXED) or raw or q.has_ranges):
         separate_aims(q)
     if q.has_aims:
         inset_aims(q, lanes, aim, margin)

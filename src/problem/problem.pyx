@@ -5,7 +5,7 @@
 # Offers: Problem take_problem aims_at_raw_outputs uses_precision find_precision
 #     Bounds take_bounds open_bounds gather_bounds valid_bounds
 #     Question lay_out_question open_question pose_rows DEFAULT_TOL hold_inputs
-#     Aim WELL_INSIDE ANYWHERE LEAST_MISFIT first_aim take_aim only_aim_keeps_off
+#     Aim WELL_INSIDE ANYWHERE LEAST_MISFIT RELAXED first_aim is_stiff take_aim only_aim_keeps_off
 #     Row lower_bound upper_bound reference_of x0_of width_of leaves_region aims_raw count_targets count_values
 #     Evaluation take_evaluation evaluate_points linearise soften harden SOFT_STEPS
 #     Ending Answer UNSETTLED judge_ending plausible_cost cost_of_chi_square meets_value

@@ -17,6 +17,7 @@ cdef enum Aim:
     WELL_INSIDE  # values exactly; ranges with a margin
     ANYWHERE     # all that counts as met, nearly to its edge
     LEAST_MISFIT
+    RELAXED      # the least misfit, were no output's noise far below the rest
 
 
 cdef struct Question:
@@ -38,6 +39,7 @@ cdef struct Question:
     lane* weight
     lane* slack
     lane unit                 # 1; or with noise the least sigma in spreads, so that no size of sigma overflows
+    lane loosest              # the largest such, up to 1, which a prior counts as
     lane n_present, n_values  # outputs with a target; and with one that is no range
     lane n_free, n_informed   # inputs that are not fixed; and that also have a prior
     unsigned vague            # the target has gaps, ranges or very noisy outputs
@@ -108,7 +110,7 @@ cdef unsigned read_targets(Question* q) noexcept nogil:
     cdef const Survey* survey = &q.problem.survey
     cdef bint noisy = q.problem.options.noisy
     cdef lane zero = splat(0), one = splat(1), endless = splat(INFINITY), low, high, noise, tol
-    cdef lane n_present = zero, n_values = zero, unit = endless if noisy else one
+    cdef lane loosest = splat(q.system.has_prior), n_present = zero, n_values = zero, unit = endless if noisy else one
     cdef mask present, is_value, valid = mask_of(-1), regular = valid
     cdef int j
     for j in range(q.problem.m):
@@ -120,6 +122,7 @@ cdef unsigned read_targets(Question* q) noexcept nogil:
             valid = valid & (~present | less(zero, noise))
             regular = regular & less(noise, splat(VERY_NOISY * survey.spread[j]))
             unit = smaller(unit, where(present, noise * survey.inverse_spread[j], endless))
+            loosest = larger(only(present, noise * survey.inverse_spread[j]), loosest)
             tol = smaller(1e-4 * noise, splat(EXACT_FIT * survey.spread[j]))
         else:
             tol = noise
@@ -132,6 +135,7 @@ cdef unsigned read_targets(Question* q) noexcept nogil:
         q.slack[j] = where(present, only(is_value, slack_of(survey, j, low, tol)), endless)
         n_present, n_values = n_present + only(present, one), n_values + only(is_value, one)
     q.n_present, q.n_values, q.unit, q.vague = n_present, n_values, unit, bits_of(~regular)
+    q.loosest = smaller(loosest, one)
     return bits_of(valid & less(zero, n_present))
 
 

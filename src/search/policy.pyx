@@ -61,7 +61,7 @@ cdef void raise_the_bar(Search* s) noexcept nogil:
         last = s.answers.ranked[options.n_solutions - 1].rank  # 0.1 of chi-square is no difference
         request.course.needed_cost = last - min(cost_of_chi_square(s.row, 0.1), SAME_MISFIT * last)
     elif s.restarts.n_starts >= HOPEFUL_STARTS and s.tally.n_met == 0 and options.n_solutions == 1:
-        if is_far(&s.answers, s.row):
+        if request.aim != RELAXED and is_far(&s.answers, s.row):
             request.aim = LEAST_MISFIT
         if request.aim == LEAST_MISFIT or not aims_raw(s.row):  # otherwise the cost is no misfit
             request.course.needed_cost = max(request.course.needed_cost, 0.999 * s.answers.ranked[0].rank)
@@ -71,6 +71,8 @@ cdef inline void seek(Search* s) noexcept nogil:
     """Make the descent that has been asked for count as a start."""
     cdef Course* course = &s.request.course
     course.correlated, course.patience = s.restarts.origin != BOXED, FIRST_PATIENCE + s.restarts.n_starts // 8
+    if is_stiff(s.row):
+        s.request.aim = RELAXED
     if s.restarts.n_starts or not s.rules.takes_first_met:  # most rows of a plain batch never need this
         raise_the_bar(s)
         remember_point(s.starts, s.row, course.start)
@@ -163,7 +165,8 @@ cdef bint polish_next(Search* s) noexcept nogil:
     for place in range(answers.count):
         if answers.ranked[place].status == UNSETTLED:
             resume_at(&s.request, answers.points + place * p, p, answers.ranked[place].steps)
-            s.request.aim, s.request.course.polishes, s.request.course.correlated = LEAST_MISFIT, True, False
+            s.request.aim = RELAXED if is_stiff(s.row) else LEAST_MISFIT
+            s.request.course.polishes, s.request.course.correlated = True, False
             remove_answer(answers, p, place)
             return True
     return False
@@ -187,6 +190,10 @@ cdef bint continue_search(Search* s, const Report* report) noexcept nogil:
     """Take in how a descent ended. True if there is a new request; otherwise the answers are final."""
     cdef const Answer* answer = &report.answer
     cdef Request* request = &s.request
+    if request.aim == RELAXED:
+        resume_at(request, report.x, s.row.problem.p, answer.steps)
+        request.aim = LEAST_MISFIT
+        return True
     if not s.improving:
         remember_point(s.starts, s.row, report.x)
         count_start(&s.tally, &s.restarts, &s.answers, s.row, answer, request.course.needed_cost)

@@ -143,3 +143,29 @@ def test_sigma_far_below_the_spread():
     result = bs.invert(net, 1e-10, sigma=1e-12)
     assert result.solved[0]
     assert_allclose(result.x, np.log(1e-10), atol=1e-4)
+
+
+@pytest.mark.parametrize("share", [1e-4, 1e-6, 1e-7, 1e-11])
+@pytest.mark.parametrize("prior", [bs.Gaussian(0, std=0.5), bs.Gaussian(0, cov=0.25 * np.eye(10))], ids=["std", "cov"])
+def test_a_prior_beside_a_tiny_sigma(share, prior):
+    """The mode is the nearest point that meets the target, and the prior alone limits the other directions."""
+    net = reference.random_network((10, 32, 3), bounds=(-3, 3))
+    targets = net.predict(np.random.default_rng(0).normal(0, 0.5, (50, 10)))
+    result = bs.invert(net, targets, sigma=share * targets.std(0), prior=prior, covariance=True)
+    assert result.solved.all()
+    jacobian = reference.jacobian(net, result.x)
+    unseen = np.eye(10) - np.linalg.pinv(jacobian) @ jacobian
+    assert_allclose(unseen @ result.x[..., None], 0, atol=5e-3)
+    assert_allclose(result.covariance, 0.25 * unseen, atol=1e-5)
+
+
+@pytest.mark.parametrize("tiny", [1e-5, 1e-7, 1e-9])
+def test_a_few_outputs_far_more_precise_than_the_rest(tiny):
+    rng = np.random.default_rng(0)
+    net = reference.random_network((4, 30, 8), bounds=(-3, 3))
+    x, sigma = rng.normal(0, 0.5, (400, 4)), np.array([tiny] * 2 + [0.03] * 6)
+    result = bs.invert(net, rng.normal(net.predict(x), sigma), sigma=sigma, covariance=True)
+    assert result.solved.mean() > 0.99
+    assert 0.92 < np.mean(abs(result.x - x) < 1.96 * result.std) < 0.98
+    inverse = np.linalg.pinv(reference.jacobian(net, result.x) / sigma[:, None])
+    assert_allclose(result.std, np.linalg.norm(inverse, axis=2), rtol=1e-4)
