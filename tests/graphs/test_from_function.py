@@ -57,6 +57,7 @@ CODE = [
     lambda x: np.hstack(np.split(x, 2, axis=1)[::-1]) - np.roll(x, 1, 1) * np.flip(x, 1),
     lambda x: np.append(np.delete(x, 1, 1), np.insert(x, 2, 7, 1), 1),
     lambda x: np.pad(x, ((0, 0), (1, 2))) + np.pad(x.repeat(2, 1)[:, :5], ((0, 0), (1, 1)), "edge"),
+    lambda x: np.linalg.solve(W[:, :4], x.T).T + (x + 3) ** [-2, -0.5, 4, 2.5],
     lambda x: x.take([3, 0], -1) * x[:, [True, False, True, False]],
     lambda x: np.column_stack([x.std(1, ddof=1), x.prod(1), x.min(1), np.average(x, 1, [1, 2, 3, 4])]),
     lambda x: np.column_stack([np.linalg.norm(x, order, 1) for order in (None, 1, 3, np.inf)]),
@@ -81,6 +82,13 @@ def test_ordinary_code(function):
     with np.errstate(invalid="ignore"):
         expected = function(X).reshape(len(X), -1)
     assert_allclose(bs.from_function(function, 4).predict(X), expected, rtol=1e-11, atol=1e-13)
+
+
+def test_code_that_overflows_far_from_its_data_is_not_refused():
+    def function(x):
+        return np.tanh(np.log(1 + np.exp(x @ W)) @ W.T)
+
+    assert_allclose(bs.from_function(function, 4).predict(X), function(X), rtol=1e-11)
 
 
 def test_a_cast_to_float32_is_not_rounded():

@@ -1,11 +1,14 @@
 """Networks from NumPy code."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._arguments.columns import Columns
+from .._arguments.tables import Floats
 from .._model import nesting
 from .._model.builder import Traced, build, trace
 from .._model.builder.traced import CONVERSION
@@ -13,6 +16,8 @@ from .._model.checking import check_against_source
 from .._model.description import Description, read_names, read_shared_bounds
 from .._network import Network
 from .._runtime.limits import check_count
+
+_FEWEST_ROWS = 3  # are not halved, since code that squeezes its arrays may fail on one row
 
 
 def from_function(
@@ -37,12 +42,9 @@ def from_function(
         raise TypeError(f"function is a {type(function).__name__}; expected something that can be called")
     columns = _read_inputs(inputs)
     x = trace(columns.width, rows=3 if columns.width == 2 else 2)  # not square, so that a transpose shows
-    label = getattr(function, "__name__", type(function).__name__)
-    try:
+    with _naming(function):
         outputs, names = _traced_outputs(function, x, columns)
         graph = build(*outputs)
-    except ValueError as error:
-        raise ValueError(f"cannot make a network of {label}: {error}") from error
 
     calls = nesting.calls_on(x, columns.width)
     if isinstance(inputs, Network):  # it stands in for the networks that an input does not reach
@@ -52,16 +54,19 @@ def from_function(
     limits = _read_bounds(bounds, columns, calls)
     domain = limits and nesting.inherited_domain(calls, *limits)
     net = Network._of(Description(graph, limits, columns.names, names or nesting.inherited_names(outputs), domain))
-
-    def source(rows: Any) -> Any:
-        parts = _parts(function(nesting.named(rows.copy(), columns)), len(rows), np.asarray)
-        return np.hstack([part.reshape(len(rows), -1) for part in parts])
-
-    try:
+    with _naming(function):
+        source = partial(_evaluate, function, columns)
         check_against_source(net.predict, source, columns.width, precision=x.tape.precision, bounds=limits)
-    except ValueError as error:
-        raise ValueError(f"cannot make a network of {label}: {error}") from error
     return net
+
+
+@contextmanager
+def _naming(function: Any) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        name = getattr(function, "__name__", type(function).__name__)
+        raise ValueError(f"cannot make a network of {name}: {error}") from error
 
 
 def _read_inputs(inputs: Any) -> Columns:
@@ -93,6 +98,17 @@ def _traced_outputs(function: Callable[[Any], Any], x: Traced, columns: Columns)
         if column.size != len(x):
             raise ValueError(f"its output {name!r} has shape {column.shape} for {len(x)} rows; expected one column")
     return outputs, read_names("the keys of its result", list(result), len(result))
+
+
+def _evaluate(function: Callable[[Any], Any], columns: Columns, rows: Floats) -> Floats:
+    """NaN for rows on which it overflows: it may still end finite, as tanh(log(1 + exp(z)) @ W) does, but not right."""
+    overflows = []
+    with np.errstate(over="call", call=lambda *_: overflows.append(True)):
+        parts = _parts(function(nesting.named(rows.copy(), columns)), len(rows), np.asarray)
+    outputs = np.hstack([part.reshape(len(rows), -1) for part in parts], dtype=float)
+    if overflows and len(rows) > _FEWEST_ROWS:
+        return np.vstack([_evaluate(function, columns, half) for half in np.array_split(rows, 2)])
+    return outputs * np.nan if overflows else outputs
 
 
 def _parts(result: Any, n_rows: int, as_array: Callable[[Any], Any]) -> list[Any]:

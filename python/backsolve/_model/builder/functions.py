@@ -141,6 +141,12 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     return _sum(x * x if order == 2 else abs(x) ** order, axis, keepdims=keepdims) ** (1 / order)
 
 
+def _solve(a: Any, b: Any) -> Any:
+    if find_traced(a) is not None:
+        raise ValueError("numpy.linalg.solve is supported only with a constant matrix")
+    return np.linalg.inv(a) @ b
+
+
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     a = np.moveaxis(a, axis, -1)
     for _ in range(n):
@@ -216,11 +222,12 @@ FUNCTIONS.update(
         np.where: where,
         np.select: _select,
         np.clip: _clip,
-        np.round: lambda a, decimals=0: np.rint(a * 10.0**decimals) / 10.0**decimals,
+        **dict.fromkeys((np.round, np.around), lambda a, decimals=0: np.rint(a * 10.0**decimals) / 10.0**decimals),
         np.einsum: contraction.einsum,
         np.dot: contraction.dot,
         np.inner: contraction.inner,
         np.tensordot: contraction.tensordot,
+        np.linalg.solve: _solve,
         np.outer: lambda a, b: np.multiply.outer(np.ravel(a), np.ravel(b)),
         np.trace: lambda a, offset=0, axis1=0, axis2=1: _sum(np.diagonal(a, offset, axis1, axis2), -1),
         np.sum: _sum,

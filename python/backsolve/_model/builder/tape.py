@@ -96,9 +96,8 @@ class Tape:
     def _append(self, step: Step) -> Step:
         k = len(self.steps)
         owners = np.concatenate([[0], *(self._owners(terms).ravel() for terms in step.operands)])
-        deepest = owners[self._depths[owners].argmax()]
-        may_fuse = not step.operands or (step.kind == Kind.SCALE and self.steps[deepest].kind != Kind.SCALE)
-        depth = self._depths[deepest] + (not may_fuse)
+        may_fuse = not step.operands or (step.kind == Kind.SCALE and self.steps[owners.max()].kind != Kind.SCALE)
+        depth = self._depths[owners].max() + (not may_fuse)
         check_size(n_operations=int(depth))
         if k == _MOST_STEPS or self.n_values + step.values.size > _MOST_VALUES:
             raise ValueError(

@@ -10,7 +10,16 @@ from ..graph import Kind
 from .terms import is_constant
 from .traced import UFUNCS, Traced, lifted
 
-_POWERS = {2.0: "square", 0.5: "sqrt", -1.0: "reciprocal"}
+_POWERS: dict[float, Callable[[Any], Any]] = {  # that are cheaper than pow
+    -2: lambda z: 1 / np.square(z),
+    -1: np.reciprocal,
+    -0.5: lambda z: 1 / np.sqrt(z),
+    0: np.ones_like,
+    0.5: np.sqrt,
+    2: np.square,
+    3: lambda z: np.square(z) * z,
+    4: lambda z: np.square(np.square(z)),
+}
 
 
 def where(condition: Any, a: Any, b: Any) -> Traced:
@@ -54,7 +63,7 @@ def _power(base: Traced, exponent: Traced) -> Any:
     exponents = np.broadcast_to(exponent.terms["shift"], shape)
     for value in np.unique(exponents[exponents != 1]).tolist():
         at = exponents == value
-        result[at] = result[at].activate(_POWERS.get(value, f"power:{value}")) if value else 1
+        result[at] = _POWERS[value](result[at]) if value in _POWERS else result[at].activate(f"power:{value}")
     return result
 
 
