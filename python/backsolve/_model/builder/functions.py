@@ -82,6 +82,10 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return a
 
 
+def _round(a: Any, decimals: int = 0) -> Any:
+    return np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
 def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         default = np.where(condition, choice, default)
@@ -222,7 +226,8 @@ FUNCTIONS.update(
         np.where: where,
         np.select: _select,
         np.clip: _clip,
-        **dict.fromkeys((np.round, np.around), lambda a, decimals=0: np.rint(a * 10.0**decimals) / 10.0**decimals),
+        np.round: _round,
+        np.around: _round,
         np.einsum: contraction.einsum,
         np.dot: contraction.dot,
         np.inner: contraction.inner,
