@@ -1,8 +1,8 @@
 """The one builder of graphs. Run NumPy code on the array that `trace` gives, and pass its result to `build`.
 
-traced, ufuncs, functions, contraction   NumPy's interface, in terms of a few operations
-terms, tape, arithmetic, recognition     what those operations record
-simplifying, emitting                    from the record to a graph
+traced, ufuncs, functions, contraction, cells   NumPy's interface, in terms of a few operations
+terms, tape, arithmetic, recognition            what those operations record
+simplifying, emitting                           from the record to a graph
 """
 
 from typing import Any
@@ -15,9 +15,9 @@ from . import functions  # noqa: F401  (fills the tables of NumPy's functions)
 from .emitting import emit
 from .tape import Tape
 from .terms import make_terms
-from .traced import Traced, find_traced, holds_terms, lifted
+from .traced import Traced, find_traced, lifted
 
-__all__ = ["Traced", "apply", "build", "find_traced", "holds_terms", "trace"]
+__all__ = ["Traced", "apply", "build", "find_traced", "trace"]
 
 
 def trace(n_inputs: int, *, rows: int = 1, precision: DTypeLike = np.float64) -> Traced:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._arguments.tables import as_real
+from .cells import holds_cells
 from .terms import is_constant
-from .traced import Traced, find_traced, holds_terms, lifted
+from .traced import Traced, find_traced, lifted
 
 _Labels = Sequence[Hashable]  # one for each axis
 
@@ -70,7 +71,7 @@ def sum_last_axis(a: Any) -> Any:
 def _operands(*values: Any) -> list[Any]:
     """Constants stay plain arrays, since a matrix may be far larger than a vector."""
     traced = lifted(find_traced(values))[0]
-    return [as_real("a matrix", v) if find_traced(v) is None and not holds_terms(v) else traced.lift(v) for v in values]
+    return [as_real("a matrix", v) if find_traced(v) is None and not holds_cells(v) else traced.lift(v) for v in values]
 
 
 def _labels(text: str, ndim: int) -> list[Hashable]:

@@ -6,8 +6,9 @@ and a step that combines two of them is noticed.
 
 import inspect
 import math
+import operator
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from ..._arguments.tables import as_real
 from ..graph import Kind, check_size
 from . import arithmetic
+from .cells import addends, holds_cells, to_cells
 from .tape import Tape
 from .terms import TERM, Terms, constants, is_constant
 
@@ -25,7 +27,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 CONVERSION = (
     "converting to a plain array is not supported, as np.array, np.asarray, np.c_, and indexing or assigning into an "
-    "array do; use the values as they are, join them with np.column_stack, or assign into np.zeros_like(x, shape=...)"
+    "array do; use the values as they are, join them with np.stack, or assign into np.zeros_like(x, shape=...)"
 )
 _METHODS = (
     *("all", "any", "clip", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat"),
@@ -121,8 +123,8 @@ class Traced(NDArrayOperatorsMixin):
             return value
         if isinstance(value, list | tuple) and find_traced(value) is not None:
             return np.stack([self.lift(part) for part in value])  # type: ignore[return-value]
-        if holds_terms(value):
-            return Traced(self.tape, value)
+        if holds_cells(value):
+            return reduce(operator.add, (Traced(self.tape, terms) for terms in addends(value)))
         array = as_real("a constant", value)
         self.check_room(array.size)
         return Traced(self.tape, constants(array), array.dtype == bool)
@@ -179,12 +181,11 @@ class Traced(NDArrayOperatorsMixin):
         out = options.pop("out", None)
         return _delivered(_call(name, FUNCTIONS.get(function), *arguments, **options), out)
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Terms:
-        """Bare terms can still be rearranged, joined and returned, as in ``np.array([a, b]).T``."""
-        if dtype is not None and dtype != TERM:
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if dtype is not None and dtype != np.dtype(object):
             raise ValueError(CONVERSION)
         self.tape.was_converted = True
-        return self.terms.copy() if copy else self.terms
+        return to_cells(self.terms)
 
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
@@ -210,10 +211,6 @@ class Traced(NDArrayOperatorsMixin):
 
     def __repr__(self) -> str:
         return f"<traced array of shape {self.shape}>"
-
-
-def holds_terms(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.void) and value.dtype == TERM
 
 
 def find_traced(value: Any) -> Traced | None:
