@@ -9,10 +9,16 @@ from options cimport WITH_COVARIANCE, WITH_PRIOR, WITH_REFERENCE, WITH_SIGMA, WI
 MAX_WIDTH = c.BS_MAX_WIDTH
 MAX_OUTPUTS = c.BS_MAX_OUTPUTS
 MAX_DEPTH = c.BS_MAX_DEPTH
+MAX_OPERATIONS = c.BS_MAX_OPERATIONS
+MAX_VECTOR = c.BS_MAX_VECTOR
+MAX_VALUES = c.BS_MAX_VALUES
 MAX_RANK = c.BS_MAX_RANK
 MAX_CORRELATED = c.BS_MAX_CORRELATED
 MAX_SOLUTIONS = c.BS_MAX_SOLUTIONS
 VERSION = c.bs_version().decode()
+KINDS = (  # in the order of backsolve.h
+    "product", "scale", "constant", "select", "add", "multiply", "divide", "maximum", "minimum", "arctan2", "gate",
+)
 
 
 cdef check(int code):
@@ -125,19 +131,38 @@ def bounded_step(
         raise MemoryError
 
 
+cdef const void* address(array, str type_name, Py_ssize_t size) except? NULL:
+    """The C library cannot check an array's length."""
+    if array is None:
+        return NULL
+    if array.dtype != type_name or not array.flags.c_contiguous or array.size != size:
+        check(c.BS_ERROR_SIZE)
+    return <const void*><size_t>array.ctypes.data
+
+
+cdef c.bs_operation operation_of(tuple fields) except *:
+    kind, width, first_value, second_value, weights, biases, indices, activation, parameter = fields
+    n_out, n_in = weights.shape if kind == c.BS_PRODUCT else (width, 1)
+    return c.bs_operation(
+        kind, width, first_value, second_value, n_in, n_out, <const double*>address(weights, "f8", n_out * n_in),
+        <const double*>address(biases, "f8", n_out), <const int32_t*>address(indices, "i4", width), activation,
+        parameter,
+    )
+
+
 cdef class Network:
     cdef c.bs_network* handle
 
-    def __cinit__(self, layers, lower, upper, mean, covariance):
-        cdef c.bs_layer described[c.BS_MAX_DEPTH]
-        cdef const double[:, ::1] weights
-        cdef int k
-        for k, (weights, biases, activation, slope) in enumerate(layers[:MAX_DEPTH]):
-            described[k] = c.bs_layer(
-                weights.shape[1], weights.shape[0], &weights[0, 0], first(biases), activation, slope
-            )
+    def __cinit__(self, int n_inputs, operations, lower, upper, mean, covariance):
+        operations = list(operations)
+        cdef Workspace room = Workspace(1 + len(operations) * sizeof(c.bs_operation))
+        cdef c.bs_operation* described = <c.bs_operation*>room.memory
         cdef c.bs_domain domain = c.bs_domain(first(lower), first(upper), first(mean), first(covariance))
-        check(c.bs_network_create(described, len(layers), &domain, &self.handle))
+        cdef c.bs_graph graph = c.bs_graph(sizeof(graph), n_inputs, len(operations), described, domain)
+        cdef int k
+        for k, fields in enumerate(operations):
+            described[k] = operation_of(fields)
+        check(c.bs_network_from_graph(&graph, &self.handle))
 
     def __dealloc__(self):
         c.bs_network_destroy(self.handle)

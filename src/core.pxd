@@ -16,20 +16,42 @@ cdef struct Matrix:
     # Rows padded with zeros to whole panels; element (i, k) is at [i // PANEL][k][i % PANEL].
     int n_rows, n_columns
     double* doubles
-    float* floats  # in the Jacobian's chain only
+    float* floats  # of a network's weights only
 
 
-cdef struct Layer:
-    Matrix weights
-    double* biases  # padded like the rows
+cdef struct Operation:
+    # A bs_operation, packed. Vectors lie in one pool, where each takes the room of others that are no longer read.
+    int kind, width
+    int position       # of its values in the pool
+    int first, second  # the positions of its operands
+    int* positions     # (width) of what it selects
+    Matrix weights, transposed
+    int n_runs         # that a product acts on
+    double* factors    # (width) of a scaling
+    double* biases
     int activation
-    double slope
-    int first_unit  # of this layer, among all hidden units
+    double parameter
+    int slopes         # where a forward pass leaves the activation's slopes, followed by any partial derivatives
+
+    int first_value    # its number in the bs_graph
+    int first_reader, last_reader  # operations; if there is none, itself
+    int retires        # an operation whose last reader this is, or -1;
+    int next_retired   # and from there, the next such
+    bint overwrites    # going backwards, a product is the first to reach its operand, and all of it
+
+
+cdef struct Head:
+    # y = gain activation(z) + offset, for one output.
+    int activation
+    double parameter, gain, offset
+    int n_alike  # outputs from this one on that have the same activation
+    double size  # about the largest weight that leads to z
 
 
 cdef struct Kernels:
     const char* isa
     const char* (*name_activation)(int activation) noexcept nogil  # NULL if it is unknown
+    bint (*has_inverse)(int activation, double parameter) noexcept nogil
     # Applies an activation to values in place, and gives its derivative in slopes unless that is NULL.
     void (*activate)(int activation, double slope, double* values, double* slopes, ptrdiff_t count) noexcept nogil
     # The smoothed L1/2 penalty of each t: its value, its derivative, and the derivative over t. Any may be NULL.
@@ -51,26 +73,23 @@ cdef struct Kernels:
 cdef struct Network:
     Kernels kernels
     int p, m
-    int n_layers
-    int n_hidden  # units in all hidden layers, padded
-    int widest    # of the inputs and the layers, padded
-    double n_weights
+    int widest     # of the vectors, padded
+    int pool_size  # the last `widest` of which are spare
+    int n_slopes
+    int rank       # a bound on the Jacobian's: the fewest values that are still to be read at any point
+    bint singular  # it has more than a chain's activations and sums, so values and slopes may not be finite
 
-    # The body gives raw outputs z. The head, which acts on each alone, gives y = gain activation(z) + offset,
-    # where the activation is the last layer's. Kept apart, it can be undone on a target.
-    Layer* layers
+    # The body gives raw outputs z. Its operation 0 stands for the inputs. The head acts on each raw output alone,
+    # with an activation that has an inverse; kept apart, it can be undone on a target.
+    int n_operations
+    Operation* operations
     bint has_head
-    double* gain
-    double* offset
+    Head* heads
 
-    # dz/dx is a product of the links, with the hidden slopes between them, taken from its narrower end:
-    # the weights in order, or, if reverse, their transposes in reverse order. Powers of two are taken out of
-    # each input's and each output's weights, so that single precision holds them in any units.
-    # The first link is only read, never multiplied by, and is plain row-major.
+    # dz/dx is carried through the body from its narrower end. If that end is a product, its weights are the first
+    # derivatives, and need no multiplying: the seed is those, row-major and with a column for each direction.
     bint reverse
-    Matrix* links
-    double* input_power
-    double* output_power
+    Matrix seed
 
     # The domain. NULL where it is not known.
     double* lower

@@ -8,7 +8,7 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "src"
 ORDER = re.findall(r'^include "(\w+)/\1\.pyx"', (SOURCE / "kernels.pyx").read_text(), re.MULTILINE)
 SHARED = {"libc", "simd", "core", "options", "capi"}
-INSIDE_OF_A_NETWORK = {"layers", "links", "gain", "Layer", "n_layers"}
+INSIDE_OF_A_NETWORK = {"operations", "heads", "seed", "Operation", "Head"}
 
 
 def code_of(part):
@@ -69,7 +69,7 @@ def test_a_part_uses_only_what_lower_ones_offer(part):
         ("search", "find_move(step, system, 1, one)", "find_move"),  # which lm keeps to itself
         ("problem", "cdef Solver* s", "Solver"),  # of a higher part
         ("starts", "n = TABLE_TURNS", "TABLE_TURNS"),
-        ("region", "n = net.layers[0].activation", "layers"),
+        ("region", "n = net.operations[1].activation", "operations"),
         ("lm", "cdef bs_options* options", "bs_options"),
     ],
 )

@@ -8,10 +8,14 @@ from ._arguments.tables import Floats
 MAX_WIDTH: int
 MAX_OUTPUTS: int
 MAX_DEPTH: int
+MAX_OPERATIONS: int
+MAX_VECTOR: int
+MAX_VALUES: int
 MAX_RANK: int
 MAX_CORRELATED: int
 MAX_SOLUTIONS: int
 VERSION: str
+KINDS: tuple[str, ...]
 ACTIVATIONS: tuple[str, ...]
 
 def available_isas() -> list[str]: ...
@@ -26,7 +30,10 @@ def bounded_step(
 class Network:
     def __init__(
         self,
-        layers: Sequence[tuple[Floats, Floats, int, float]],
+        n_inputs: int,
+        operations: Sequence[
+            tuple[int, int, int, int, Floats | None, Floats | None, NDArray[np.int32] | None, int, float]
+        ],
         lower: Floats | None,
         upper: Floats | None,
         mean: Floats | None,

@@ -5,7 +5,7 @@
 # never changes a result.
 from libc.stddef cimport ptrdiff_t
 
-from core cimport PANEL, Matrix, position
+from core cimport PANEL, Matrix
 from simd.lanes cimport LANES, lane, madd, madd_singles, singles, splat, splat_singles
 
 ctypedef fused vector:
@@ -14,7 +14,6 @@ ctypedef fused vector:
 
 cdef enum:
     COLUMNS = 3
-    TRANSPOSED_UNITS = 4
 
 
 cdef inline void multiply_tile(
@@ -67,33 +66,3 @@ cdef void multiply(
         multiply_columns(matrix, biases, source, target, 2)
     else:
         multiply_columns(matrix, biases, source, target, COLUMNS)
-
-
-cdef inline void transposed_tile(
-    const Matrix* matrix, int first, const lane* source, lane* target, int n_units, int n_columns
-) noexcept nogil:
-    cdef const double* weights = matrix.doubles + first * PANEL
-    cdef lane sums[TRANSPOSED_UNITS][COLUMNS]
-    cdef int i, u, c
-    for u in range(n_units):
-        for c in range(n_columns):
-            sums[u][c] = splat(0)
-    for i in range(matrix.n_rows):
-        for u in range(n_units):
-            for c in range(n_columns):
-                sums[u][c] = madd(splat(weights[position(matrix, <unsigned>i, u)]), source[c], sums[u][c])
-        source += n_columns
-    for u in range(n_units):
-        for c in range(n_columns):
-            target[(first + u) * n_columns + c] = sums[u][c]
-
-
-cdef inline void multiply_transposed(
-    const Matrix* matrix, const lane* source, lane* target, int n_columns
-) noexcept nogil:
-    """target = matrixᵀ source."""
-    cdef int tile, n_tiles = matrix.n_columns // TRANSPOSED_UNITS, unit
-    for tile in range(n_tiles):
-        transposed_tile(matrix, tile * TRANSPOSED_UNITS, source, target, TRANSPOSED_UNITS, n_columns)
-    for unit in range(n_tiles * TRANSPOSED_UNITS, matrix.n_columns):
-        transposed_tile(matrix, unit, source, target, 1, n_columns)

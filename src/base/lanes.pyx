@@ -35,6 +35,12 @@ cdef inline void set_lane(lane* values, int slot, double value) noexcept nogil:
     (<double*>values)[slot] = value
 
 
+cdef inline void store_half(float* target, lane values) noexcept nogil:
+    cdef int slot
+    for slot in range(LANES):
+        target[slot] = <float>lane_value(&values, slot)
+
+
 cdef inline unsigned with_slot(unsigned lanes, int slot, bint member) noexcept nogil:
     return lanes & ~(1 << slot) | (member != 0) << slot
 

@@ -41,6 +41,10 @@ cdef int read_options(const c.bs_options* given, c.bs_options* copy) noexcept no
     return read_struct(given, copy, sizeof(c.bs_options), size_through(copy, &copy.max_starts, sizeof(int)))
 
 
+cdef int read_graph(const c.bs_graph* given, c.bs_graph* copy) noexcept nogil:
+    return read_struct(given, copy, sizeof(c.bs_graph), size_through(copy, &copy.domain, sizeof(c.bs_domain)))
+
+
 cdef int read_batch(const c.bs_batch* given, c.bs_batch* copy) noexcept nogil:
     return read_struct(given, copy, sizeof(c.bs_batch), size_through(copy, &copy.stop_data, sizeof(void*)))
 
@@ -77,26 +81,88 @@ cdef bint symmetric(const double* matrix, ptrdiff_t p) noexcept nogil:
     return True
 
 
-cdef int check_layers(const Kernels* kernels, const c.bs_layer* layers, int n_layers) noexcept nogil:
+cdef int read_layers(const c.bs_layer* layers, int n_layers, c.bs_operation* operations) noexcept nogil:
+    """A chain, as the operations of a graph."""
     cdef const c.bs_layer* layer
-    cdef int k
+    cdef int first = 0, k
     if n_layers < 1:
         return c.BS_ERROR_SIZE
     if n_layers > c.BS_MAX_DEPTH:
         return c.BS_ERROR_LIMIT
     for k in range(n_layers):
         layer = &layers[k]
-        if layer.weights == NULL or layer.biases == NULL:
-            return c.BS_ERROR_NULL
         if layer.n_in < 1 or layer.n_out < 1 or k and layer.n_in != layers[k - 1].n_out:
             return c.BS_ERROR_SIZE
         if layer.n_in > c.BS_MAX_WIDTH or layer.n_out > c.BS_MAX_OUTPUTS:
             return c.BS_ERROR_LIMIT
-        if not (kernels.name_activation(layer.activation) != NULL and isfinite(layer.slope)
-                and all_finite(layer.weights, <ptrdiff_t>layer.n_in * layer.n_out)
-                and all_finite(layer.biases, layer.n_out)):
+        if layer.activation > c.BS_GELU:
             return c.BS_ERROR_VALUE
+        operations[k] = c.bs_operation(c.BS_PRODUCT, layer.n_out, first, 0, layer.n_in, layer.n_out, layer.weights,
+                                       layer.biases, NULL, layer.activation, layer.slope)
+        first += layer.n_in
     return c.BS_OK
+
+
+cdef int check_values(const double* values, ptrdiff_t count) noexcept nogil:
+    return c.BS_ERROR_NULL if values == NULL else c.BS_OK if all_finite(values, count) else c.BS_ERROR_VALUE
+
+
+cdef int check_operand(const int* ends, int n_vectors, int first, ptrdiff_t length) noexcept nogil:
+    """It must lie within one of the vectors so far, which end before these numbers."""
+    cdef int k
+    for k in range(n_vectors):
+        if 0 <= first < ends[k]:
+            return c.BS_OK if first + length <= ends[k] else c.BS_ERROR_SIZE
+    return c.BS_ERROR_SIZE
+
+
+cdef int check_operation(const c.bs_operation* op, const int* ends, int n_vectors) noexcept nogil:
+    cdef int i
+    if op.kind == c.BS_PRODUCT:
+        if op.n_in < 1 or op.n_out < 1 or op.width % op.n_out:
+            return c.BS_ERROR_SIZE
+        return (check_operand(ends, n_vectors, op.first, <ptrdiff_t>op.n_in * (op.width // op.n_out))
+                or check_values(op.weights, <ptrdiff_t>op.n_in * op.n_out) or check_values(op.biases, op.n_out))
+    if op.kind == c.BS_SCALE:
+        return (check_operand(ends, n_vectors, op.first, op.width) or check_values(op.weights, op.width)
+                or check_values(op.biases, op.width))
+    if op.kind == c.BS_CONSTANT:
+        return check_values(op.biases, op.width)
+    if op.kind == c.BS_SELECT:
+        if op.indices == NULL:
+            return c.BS_ERROR_NULL
+        for i in range(op.width):
+            if not 0 <= op.indices[i] < ends[n_vectors - 1]:
+                return c.BS_ERROR_SIZE
+        return c.BS_OK
+    if not c.BS_ADD <= op.kind <= c.BS_GATE:
+        return c.BS_ERROR_VALUE
+    return check_operand(ends, n_vectors, op.first, op.width) or check_operand(ends, n_vectors, op.second, op.width)
+
+
+cdef int check_graph(const Kernels* kernels, const c.bs_graph* graph) noexcept nogil:
+    cdef int ends[c.BS_MAX_OPERATIONS + 1]
+    cdef const c.bs_operation* op
+    cdef int error, k
+    if graph.n_inputs < 1 or graph.n_operations < 1:
+        return c.BS_ERROR_SIZE
+    if graph.n_inputs > c.BS_MAX_WIDTH or graph.n_operations > c.BS_MAX_OPERATIONS:
+        return c.BS_ERROR_LIMIT
+    if graph.operations == NULL:
+        return c.BS_ERROR_NULL
+    ends[0] = graph.n_inputs
+    for k in range(graph.n_operations):
+        op = &graph.operations[k]
+        if op.width < 1:
+            return c.BS_ERROR_SIZE
+        if op.width > c.BS_MAX_VECTOR or ends[k] + op.width > c.BS_MAX_VALUES:
+            return c.BS_ERROR_LIMIT
+        if kernels.name_activation(op.activation) == NULL or not isfinite(op.parameter):
+            return c.BS_ERROR_VALUE
+        error, ends[k + 1] = check_operation(op, ends, k + 1), ends[k] + op.width
+        if error:
+            return error
+    return check_domain(&graph.domain, graph.n_inputs)
 
 
 cdef int check_domain(const c.bs_domain* domain, int p) noexcept nogil:

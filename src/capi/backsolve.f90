@@ -14,8 +14,13 @@ module backsolve
       BS_ERROR_OPTIONS, BS_ERROR_WORKSPACE, BS_ERROR_STRUCT_SIZE, BS_ERROR_MEMORY, BS_ERROR_ISA, BS_ERROR_STOPPED, &
       BS_ERROR_OVERLAP
     enumerator :: BS_MAX_WIDTH = 4096, BS_MAX_OUTPUTS = 65536, BS_MAX_DEPTH = 32, BS_MAX_RANK = 256, &
-      BS_MAX_CORRELATED = 1024, BS_MAX_SOLUTIONS = 1024
-    enumerator :: BS_IDENTITY = 0, BS_TANH, BS_LOGISTIC, BS_RELU, BS_LEAKY_RELU, BS_ELU, BS_SOFTPLUS, BS_SILU, BS_GELU
+      BS_MAX_CORRELATED = 1024, BS_MAX_SOLUTIONS = 1024, BS_MAX_OPERATIONS = 4096, BS_MAX_VECTOR = 65536, &
+      BS_MAX_VALUES = 2097152
+    enumerator :: BS_IDENTITY = 0, BS_TANH, BS_LOGISTIC, BS_RELU, BS_LEAKY_RELU, BS_ELU, BS_SOFTPLUS, BS_SILU, &
+      BS_GELU, BS_GELU_TANH, BS_MISH, BS_EXP, BS_EXPM1, BS_LOG, BS_LOG1P, BS_SQRT, BS_SQUARE, BS_RECIPROCAL, BS_POWER, &
+      BS_ABS, BS_STEP, BS_SIN, BS_COS, BS_ERF, BS_ARCTAN, BS_ARCSIN, BS_ARCSINH, BS_FLOOR
+    enumerator :: BS_PRODUCT = 0, BS_SCALE, BS_CONSTANT, BS_SELECT, BS_ADD, BS_MULTIPLY, BS_DIVIDE, BS_MAXIMUM, &
+      BS_MINIMUM, BS_ARCTAN2, BS_GATE
     enumerator :: BS_SOLVED = 0, BS_BEST_FIT, BS_LIMIT, BS_INVALID
     enumerator :: BS_ANY = 0, BS_NEAREST, BS_SPARSE, BS_PRIOR
     enumerator :: BS_ZERO = -1
@@ -32,7 +37,22 @@ module backsolve
     type(c_ptr) :: lower = c_null_ptr, upper = c_null_ptr, mean = c_null_ptr, covariance = c_null_ptr
   end type
 
+  ! Values are numbered from 0, as in C.
+  type, bind(c) :: bs_operation
+    integer(c_int) :: kind = BS_PRODUCT, width = 0, first = 0, second = 0, n_in = 0, n_out = 0
+    type(c_ptr) :: weights = c_null_ptr, biases = c_null_ptr, indices = c_null_ptr
+    integer(c_int) :: activation = BS_IDENTITY
+    real(c_double) :: parameter = 0
+  end type
+
   ! A type cannot take its own size as a default, so each struct_size is written out, for 64-bit pointers.
+  type, bind(c) :: bs_graph
+    integer(c_size_t) :: struct_size = 56
+    integer(c_int) :: n_inputs = 0, n_operations = 0
+    type(c_ptr) :: operations = c_null_ptr
+    type(bs_domain) :: domain
+  end type
+
   type, bind(c) :: bs_options
     integer(c_size_t) :: struct_size = 64
     type(c_ptr) :: lower = c_null_ptr, upper = c_null_ptr, fixed = c_null_ptr, prior_covariance = c_null_ptr
@@ -72,6 +92,12 @@ module backsolve
       type(bs_layer), intent(in) :: layers(*)
       integer(c_int), value :: n_layers
       type(bs_domain), intent(in), optional :: domain
+      type(c_ptr), intent(out) :: network
+    end function
+
+    integer(c_int) function bs_network_from_graph(graph, network) bind(c)
+      import
+      type(bs_graph), intent(in) :: graph
       type(c_ptr), intent(out) :: network
     end function
 

@@ -6,7 +6,7 @@
  * Networks and plans are immutable: any number of threads may share them, each with its own workspace.
  * A workspace is any memory of the size that is asked for. It carries nothing from one call to the next.
  *
- * Only the two *_create functions allocate. Nothing prints, exits or changes the floating-point mode.
+ * Only making a network or a plan allocates. Nothing prints, exits or changes the floating-point mode.
  * NaN and infinity are data here, so floating-point traps must be off, as they are when a program starts.
  */
 #ifndef BACKSOLVE_H
@@ -34,7 +34,7 @@ extern "C" {
 enum {
     BS_OK = 0,
     BS_ERROR_NULL = 1,        /* a required pointer is NULL */
-    BS_ERROR_SIZE = 2,        /* a size, count or stride is out of range */
+    BS_ERROR_SIZE = 2,        /* a size, count, stride or operand is out of range */
     BS_ERROR_LIMIT = 3,       /* the problem is past one of the limits below */
     BS_ERROR_VALUE = 4,       /* a weight is not finite, a covariance is not one, or an option is out of range */
     BS_ERROR_BOUNDS = 5,      /* bounds are missing, crossed or NaN */
@@ -51,6 +51,9 @@ enum {
     BS_MAX_WIDTH = 4096, /* inputs, and units in a hidden layer */
     BS_MAX_OUTPUTS = 65536,
     BS_MAX_DEPTH = 32,
+    BS_MAX_OPERATIONS = 4096,  /* of a graph */
+    BS_MAX_VECTOR = 65536,     /* values that one operation gives */
+    BS_MAX_VALUES = 2097152,   /* that all of them give */
     BS_MAX_RANK = 256,         /* min(p, m), to invert */
     BS_MAX_CORRELATED = 1024,  /* inputs whose covariance is used in full */
     BS_MAX_SOLUTIONS = 1024
@@ -72,7 +75,27 @@ enum {
     BS_ELU = 5,
     BS_SOFTPLUS = 6,
     BS_SILU = 7,
-    BS_GELU = 8
+    BS_GELU = 8,
+    /* The rest are for graphs only. Outside its domain each gives NaN or infinity, as in math.h. */
+    BS_GELU_TANH = 9,
+    BS_MISH = 10,
+    BS_EXP = 11,
+    BS_EXPM1 = 12,
+    BS_LOG = 13,
+    BS_LOG1P = 14,
+    BS_SQRT = 15,
+    BS_SQUARE = 16,
+    BS_RECIPROCAL = 17,
+    BS_POWER = 18,
+    BS_ABS = 19,
+    BS_STEP = 20, /* 1 above 0, else 0 */
+    BS_SIN = 21,
+    BS_COS = 22,
+    BS_ERF = 23,
+    BS_ARCTAN = 24,
+    BS_ARCSIN = 25,
+    BS_ARCSINH = 26,
+    BS_FLOOR = 27
 };
 
 /* activation(weights x + biases) */
@@ -90,10 +113,50 @@ typedef struct {
     const double *mean, *covariance; /* (p) and (p, p) with both triangles, of the training inputs */
 } bs_domain;
 
+/* A graph numbers its values: the inputs from 0, then those of each operation in turn. The last operation's values are
+ * the outputs. An operation finds z from earlier values, by its kind, and gives activation(z). An operand is a run of
+ * values that lies within the inputs or within one operation's. */
+enum {
+    BS_PRODUCT = 0,  /* z = weights first + biases, for each of width / n_out consecutive runs of n_in values */
+    BS_SCALE = 1,    /* z[i] = weights[i] first[i] + biases[i] */
+    BS_CONSTANT = 2, /* z[i] = biases[i] */
+    BS_SELECT = 3,   /* z[i] = the value whose number is indices[i] */
+    BS_ADD = 4,      /* z[i] = first[i] + second[i], and likewise the next five */
+    BS_MULTIPLY = 5,
+    BS_DIVIDE = 6,
+    BS_MAXIMUM = 7,
+    BS_MINIMUM = 8,
+    BS_ARCTAN2 = 9,
+    BS_GATE = 10     /* z[i] = second[i] where first[i] > 0, and 0 where first[i] <= 0 */
+};
+
+/* What a kind does not read is ignored. */
+typedef struct {
+    int kind;
+    int width;              /* the values that it gives */
+    int first, second;      /* the number of each operand's first value */
+    int n_in, n_out;
+    const double *weights;  /* (n_out, n_in) for a product, else (width) */
+    const double *biases;   /* (n_out) for a product, else (width) */
+    const int32_t *indices; /* (width) */
+    int activation;
+    double parameter;       /* the slope of BS_LEAKY_RELU below 0, or the exponent of BS_POWER */
+} bs_operation;
+
+/* Set up like bs_options, below. */
+typedef struct {
+    size_t struct_size;
+    int n_inputs, n_operations;
+    const bs_operation *operations;
+    bs_domain domain;
+} bs_graph;
+
 typedef struct bs_network bs_network;
 
 /* Copies everything that it is given. domain may be NULL. After an error, *network is NULL. */
 BS_API int bs_network_create(const bs_layer *layers, int n_layers, const bs_domain *domain, bs_network **network);
+/* The same for a network that is no plain chain of layers. */
+BS_API int bs_network_from_graph(const bs_graph *graph, bs_network **network);
 /* Given NULL, the functions that destroy do nothing, and those that describe return 0 or NULL. */
 BS_API void bs_network_destroy(bs_network *network);
 BS_API int bs_network_inputs(const bs_network *network);

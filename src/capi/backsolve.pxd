@@ -11,8 +11,14 @@ cdef extern from "backsolve.h" nogil:
         BS_ERROR_WORKSPACE, BS_ERROR_STRUCT_SIZE, BS_ERROR_MEMORY, BS_ERROR_ISA, BS_ERROR_STOPPED, BS_ERROR_OVERLAP
     enum:
         BS_MAX_WIDTH, BS_MAX_OUTPUTS, BS_MAX_DEPTH, BS_MAX_RANK, BS_MAX_CORRELATED, BS_MAX_SOLUTIONS
+        BS_MAX_OPERATIONS, BS_MAX_VECTOR, BS_MAX_VALUES
     enum:
         BS_IDENTITY, BS_TANH, BS_LOGISTIC, BS_RELU, BS_LEAKY_RELU, BS_ELU, BS_SOFTPLUS, BS_SILU, BS_GELU
+        BS_GELU_TANH, BS_MISH, BS_EXP, BS_EXPM1, BS_LOG, BS_LOG1P, BS_SQRT, BS_SQUARE, BS_RECIPROCAL, BS_POWER
+        BS_ABS, BS_STEP, BS_SIN, BS_COS, BS_ERF, BS_ARCTAN, BS_ARCSIN, BS_ARCSINH, BS_FLOOR
+    enum:
+        BS_PRODUCT, BS_SCALE, BS_CONSTANT, BS_SELECT, BS_ADD, BS_MULTIPLY, BS_DIVIDE, BS_MAXIMUM, BS_MINIMUM
+        BS_ARCTAN2, BS_GATE
 
     const char* bs_error_message(int code)
     const char* bs_version()
@@ -30,9 +36,24 @@ cdef extern from "backsolve.h" nogil:
         const double* mean
         const double* covariance
 
+    ctypedef struct bs_operation:
+        int kind, width, first, second, n_in, n_out
+        const double* weights
+        const double* biases
+        const int32_t* indices
+        int activation
+        double parameter
+
+    ctypedef struct bs_graph:
+        size_t struct_size
+        int n_inputs, n_operations
+        const bs_operation* operations
+        bs_domain domain
+
     ctypedef struct bs_network
 
     int bs_network_create(const bs_layer* layers, int n_layers, const bs_domain* domain, bs_network** network)
+    int bs_network_from_graph(const bs_graph* graph, bs_network** network)
     void bs_network_destroy(bs_network* network)
     int bs_network_inputs(const bs_network* network)
     int bs_network_outputs(const bs_network* network)

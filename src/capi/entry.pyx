@@ -25,7 +25,7 @@ cdef public const char* bs_error_message(int code) noexcept nogil:
     if code == c.BS_ERROR_NULL:
         return "a required pointer is NULL"
     if code == c.BS_ERROR_SIZE:
-        return "a size, count or stride is out of range, or a layer does not match the one before it"
+        return "a size, count, stride or operand is out of range, or a layer does not match the one before it"
     if code == c.BS_ERROR_LIMIT:
         return "the problem is past one of the BS_MAX limits"
     if code == c.BS_ERROR_VALUE:
@@ -56,19 +56,31 @@ cdef public int bs_network_create(
         network[0] = NULL
     if layers == NULL or network == NULL:
         return c.BS_ERROR_NULL
-    cdef c.bs_domain unknown = c.bs_domain(NULL, NULL, NULL, NULL)
-    if domain == NULL:
-        domain = &unknown
-    cdef Kernels kernels
-    cdef int error = (
-        load_kernels(&kernels, NULL) or check_layers(&kernels, layers, n_layers) or check_domain(domain, layers[0].n_in)
-    )
+    cdef c.bs_operation operations[c.BS_MAX_DEPTH]
+    cdef c.bs_graph graph
+    cdef int error = read_layers(layers, n_layers, operations)
     if error:
         return error
-    cdef Network* net = pack_network(layers, n_layers, domain)
+    memset(&graph, 0, sizeof(graph))
+    graph.struct_size, graph.n_inputs, graph.n_operations = sizeof(graph), layers[0].n_in, n_layers
+    graph.operations = operations
+    if domain:
+        graph.domain = domain[0]
+    return bs_network_from_graph(&graph, network)
+
+
+cdef public int bs_network_from_graph(const c.bs_graph* graph, c.bs_network** network) noexcept nogil:
+    if network == NULL:
+        return c.BS_ERROR_NULL
+    network[0] = NULL
+    cdef c.bs_graph given
+    cdef Kernels kernels
+    cdef int error = read_graph(graph, &given) or load_kernels(&kernels, NULL) or check_graph(&kernels, &given)
+    if error:
+        return error
+    cdef Network* net = pack_network(&given, &kernels)
     if net == NULL:
         return c.BS_ERROR_MEMORY
-    net.kernels = kernels
     network[0] = <c.bs_network*>net
     return c.BS_OK
 

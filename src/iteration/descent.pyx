@@ -39,7 +39,7 @@ cdef struct Iteration:
 
 cdef void lay_out_iteration(Iteration* d, const Network* net, Arena* arena) noexcept nogil:
     d.x, d.gradient = take_lanes(arena, net.p * COLUMNS), take_lanes(arena, net.p * COLUMNS)
-    d.trial, d.trial_gradient = take_lanes(arena, net.p * COLUMNS), take_lanes(arena, net.p * COLUMNS)
+    d.trial, d.trial_gradient = take_lanes(arena, net.p * COLUMNS), take_lanes(arena, padded(net.p) * COLUMNS)
     d.targets, d.y = take_lanes(arena, net.m * COLUMNS), take_lanes(arena, padded(net.m) * COLUMNS)
     d.output_slopes = take_lanes(arena, net.m * COLUMNS)
     d.scratch = take_scratch(arena, net, COLUMNS)
@@ -175,6 +175,7 @@ cdef int iterate_batch(const Network* net, const bs_iteration* job, void* worksp
     cdef Iteration d
     cdef Arena arena = open_arena(workspace)
     cdef Pacer pacer = Pacer(job.stop, job.stop_data, 0, False)
+    cdef double work = 2 * COLUMNS * estimate_work(net, False).forward
     cdef unsigned slots
     cdef int slot
     memset(&d, 0, sizeof(d))
@@ -182,7 +183,7 @@ cdef int iterate_batch(const Network* net, const bs_iteration* job, void* worksp
     clear_pieces(d.x, d.y)
     d.net, d.job, d.n_columns = net, job, min((job.n_rows + LANES - 1) // LANES, <ptrdiff_t>COLUMNS)
     if job.step == 0:
-        d.bound = bound_curvature(net, <double*>d.scratch.front)
+        d.bound = bound_curvature(net, <double*>d.scratch.pool)
         d.backtracks = not d.bound.known
     for slot in range(d.n_columns * LANES):
         load_next_row(&d, slot)
@@ -199,6 +200,6 @@ cdef int iterate_batch(const Network* net, const bs_iteration* job, void* worksp
             slot = pop_lane(&slots)
             finish_row(&d, slot)
             load_next_row(&d, slot)
-        if is_stopped(&pacer, 2 * COLUMNS * (net.n_weights + 20 * net.n_hidden + 100)):
+        if is_stopped(&pacer, work):
             return BS_ERROR_STOPPED
     return BS_OK

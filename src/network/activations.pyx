@@ -1,14 +1,16 @@
 # What each activation is. describe_activation() is the one table, and everything else reads it.
 #
-# Each has a formula on lanes, which also gives the slope, and one in single precision for the sketch, which is right
-# only to an absolute error of about 1e-7. The parameter is a leaky ReLU's slope.
-from libc.math cimport INFINITY, NAN, isnan
+# Each has a formula on lanes, which also gives the slope, and may have a quicker one for the sketch, in single
+# precision, which is right only to an absolute error of about 1e-7. The parameter is a slope or an exponent.
+from libc.math cimport INFINITY, M_PI, NAN, isnan
 from libc.stddef cimport ptrdiff_t
 
 from capi.backsolve cimport (
-    BS_ELU, BS_GELU, BS_IDENTITY, BS_LEAKY_RELU, BS_LOGISTIC, BS_RELU, BS_SILU, BS_SOFTPLUS, BS_TANH,
+    BS_ABS, BS_ARCSIN, BS_ARCSINH, BS_ARCTAN, BS_COS, BS_ELU, BS_ERF, BS_EXP, BS_EXPM1, BS_FLOOR, BS_GELU, BS_GELU_TANH,
+    BS_IDENTITY, BS_LEAKY_RELU, BS_LOG, BS_LOG1P, BS_LOGISTIC, BS_MISH, BS_POWER, BS_RECIPROCAL, BS_RELU, BS_SILU,
+    BS_SIN, BS_SOFTPLUS, BS_SQRT, BS_SQUARE, BS_STEP, BS_TANH,
 )
-from simd.lanes cimport LANES, lane, less, magnitude, mask, singles, splat, where
+from simd.lanes cimport LANES, lane, less, magnitude, mask, singles, splat, where, widen
 
 ctypedef lane (*Formula)(lane z, double parameter, lane* slope) noexcept nogil
 ctypedef singles (*SingleFormula)(singles z, float parameter) noexcept nogil
@@ -18,8 +20,8 @@ ctypedef double (*Inverse)(double y, double parameter) noexcept nogil
 cdef struct Activation:
     const char* name  # NULL if the code is unknown
     Formula formula
-    SingleFormula single
-    Inverse inverse     # within its range; NULL unless it never falls, and undoing it removes a flat or bent part
+    SingleFormula single  # NULL to go through the other
+    Inverse inverse     # within its range; NULL unless it never falls, and is defined everywhere
     double least, most  # its range
     double leak         # if it has a kink at 0, with the slope 1 above, the slope below; otherwise NaN
 
@@ -33,7 +35,7 @@ cdef inline Activation entry(
 
 cdef inline Activation describe_activation(int code, double parameter) noexcept nogil:
     if code == BS_IDENTITY:
-        return entry("identity", identity_of, identity_single, NULL, -INFINITY, INFINITY, NAN)
+        return entry("identity", identity_of, NULL, undo_identity, -INFINITY, INFINITY, NAN)
     if code == BS_TANH:
         return entry("tanh", tanh_of, tanh_single, undo_tanh, -1, 1, NAN)
     if code == BS_LOGISTIC:
@@ -52,6 +54,44 @@ cdef inline Activation describe_activation(int code, double parameter) noexcept 
         return entry("silu", silu_of, silu_single, NULL, -0.28, INFINITY, NAN)
     if code == BS_GELU:
         return entry("gelu", gelu_of, gelu_single, NULL, -0.17, INFINITY, NAN)
+    if code == BS_GELU_TANH:
+        return entry("gelu_tanh", gelu_tanh_of, gelu_tanh_single, NULL, -0.17, INFINITY, NAN)
+    if code == BS_MISH:
+        return entry("mish", mish_of, mish_single, NULL, -0.31, INFINITY, NAN)
+    if code == BS_EXP:
+        return entry("exp", exp_of, NULL, undo_exp, 0, INFINITY, NAN)
+    if code == BS_EXPM1:
+        return entry("expm1", expm1_of, NULL, undo_expm1, -1, INFINITY, NAN)
+    if code == BS_LOG:
+        return entry("log", log_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+    if code == BS_LOG1P:
+        return entry("log1p", log1p_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+    if code == BS_SQRT:
+        return entry("sqrt", sqrt_of, NULL, NULL, 0, INFINITY, NAN)
+    if code == BS_SQUARE:
+        return entry("square", square_of, NULL, NULL, 0, INFINITY, NAN)
+    if code == BS_RECIPROCAL:
+        return entry("reciprocal", reciprocal_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+    if code == BS_POWER:
+        return entry("power", power_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+    if code == BS_ABS:
+        return entry("abs", abs_of, NULL, NULL, 0, INFINITY, -1)
+    if code == BS_STEP:
+        return entry("step", step_of, NULL, NULL, 0, 1, NAN)
+    if code == BS_SIN:
+        return entry("sin", sin_of, NULL, NULL, -1, 1, NAN)
+    if code == BS_COS:
+        return entry("cos", cos_of, NULL, NULL, -1, 1, NAN)
+    if code == BS_ERF:
+        return entry("erf", erf_of, NULL, NULL, -1, 1, NAN)
+    if code == BS_ARCTAN:
+        return entry("arctan", arctan_of, NULL, NULL, -M_PI / 2, M_PI / 2, NAN)
+    if code == BS_ARCSIN:
+        return entry("arcsin", arcsin_of, NULL, NULL, -M_PI / 2, M_PI / 2, NAN)
+    if code == BS_ARCSINH:
+        return entry("arcsinh", arcsinh_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+    if code == BS_FLOOR:
+        return entry("floor", floor_of, NULL, NULL, -INFINITY, INFINITY, NAN)
     return entry(NULL, NULL, NULL, NULL, NAN, NAN, NAN)
 
 
@@ -59,11 +99,16 @@ cdef inline bint has_kink(int code) noexcept nogil:
     return not isnan(describe_activation(code, 0).leak)
 
 
+cdef bint has_inverse(int code, double parameter) noexcept nogil:
+    return describe_activation(code, parameter).inverse != NULL
+
+
 cdef const char* name_activation(int code) noexcept nogil:
     return describe_activation(code, 0).name
 
 
 include "formulas.pyx"
+include "functions.pyx"
 
 
 cdef inline void activate_as(int code, double parameter, lane* values, lane* slopes, ptrdiff_t count) noexcept nogil:
@@ -93,6 +138,8 @@ cdef void activate(int code, double parameter, lane* values, lane* slopes, ptrdi
         activate_as(BS_ELU, parameter, values, slopes, count)
     elif code == BS_SILU:
         activate_as(BS_SILU, parameter, values, slopes, count)
+    elif code == BS_EXP:
+        activate_as(BS_EXP, parameter, values, slopes, count)
     elif code != BS_IDENTITY or slopes != NULL:
         activate_as(code, parameter, values, slopes, count)
 
@@ -105,6 +152,10 @@ cdef inline void activate_singles_as(int code, double parameter, singles* values
 
 
 cdef void activate_singles(int code, double parameter, singles* values, ptrdiff_t count) noexcept nogil:
+    cdef Activation activation = describe_activation(code, parameter)
+    cdef lane unwanted
+    cdef float* half
+    cdef ptrdiff_t i
     if code == BS_TANH:
         activate_singles_as(BS_TANH, parameter, values, count)
     elif code == BS_RELU:
@@ -113,8 +164,12 @@ cdef void activate_singles(int code, double parameter, singles* values, ptrdiff_
         activate_singles_as(BS_LEAKY_RELU, parameter, values, count)
     elif code == BS_ELU:
         activate_singles_as(BS_ELU, parameter, values, count)
-    else:
+    elif activation.single:
         activate_singles_as(code, parameter, values, count)
+    else:
+        for i in range(2 * count):
+            half = <float*>values + i * LANES
+            store_half(half, activation.formula(widen(half), parameter, &unwanted))
 
 
 cdef void activate_softly(

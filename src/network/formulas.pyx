@@ -1,10 +1,10 @@
-# The formulas that the table in activations.pyx names.
+# The formulas of the usual activations, which the table in activations.pyx names.
 from libc.math cimport atanh, expm1, log, log1p
 
 from simd.lanes cimport (
-    exp2_singles, exp_negative, expm1_negative, lane, larger, larger_singles, less, log1p_unit, log1p_unit_singles,
-    logistic_negative, madd, magnitude, only, scaled_normal_tail, singles, smaller, smaller_singles, splat,
-    splat_singles, tanh_positive, times_normal_tail_singles, where, with_sign,
+    exp2_singles, exp_negative, expm1_negative, exponential, lane, larger, larger_singles, less, log1p_unit,
+    log1p_unit_singles, logistic_negative, madd, magnitude, only, scaled_normal_tail, singles, smaller, smaller_singles,
+    splat, splat_singles, tanh_positive, times_normal_tail_singles, where, with_sign,
 )
 
 cdef const float LOG2_E = 1.4426950408889634
@@ -23,8 +23,8 @@ cdef inline lane identity_of(lane z, double parameter, lane* slope) noexcept nog
     return z
 
 
-cdef inline singles identity_single(singles z, float parameter) noexcept nogil:
-    return z
+cdef double undo_identity(double y, double parameter) noexcept nogil:
+    return y
 
 
 cdef inline lane tanh_of(lane z, double parameter, lane* slope) noexcept nogil:
@@ -127,3 +127,28 @@ cdef inline lane gelu_of(lane z, double parameter, lane* slope) noexcept nogil:
 
 cdef inline singles gelu_single(singles z, float parameter) noexcept nogil:
     return positive_part(z) - times_normal_tail_singles(positive_part(z) - negative_part(z))
+
+
+cdef inline lane gelu_tanh_of(lane z, double parameter, lane* slope) noexcept nogil:
+    """z (1 + tanh u) / 2 = z logistic(2 u), with u = √(2 / π) (z + 0.044715 z³)."""
+    cdef lane square = smaller(splat(1e4), z * z)  # by then the logistic is 0 or 1
+    cdef lane share = logistic_of(1.5957691216057308 * z * madd(square, splat(0.044715), splat(1)), 0, slope)
+    slope[0] = madd(z * slope[0], 1.5957691216057308 * madd(square, splat(3 * 0.044715), splat(1)), share)
+    return z * share
+
+
+cdef inline singles gelu_tanh_single(singles z, float parameter) noexcept nogil:
+    return z / (exp2_singles(z * (z * z * <float>0.044715 + 1) * (<float>-1.5957691 * LOG2_E)) + 1)
+
+
+cdef inline lane mish_of(lane z, double parameter, lane* slope) noexcept nogil:
+    """z tanh(softplus z) = z n / (n + 2), with n = e (e + 2) and e = exp(z)."""
+    cdef lane capped = smaller(splat(25), z), growth = exponential(capped), n = growth * (growth + 2)
+    cdef lane inverse = 1 / (n + 2), share = n * inverse
+    slope[0] = madd(4 * capped * inverse * inverse, growth * (growth + 1), share)
+    return z * share
+
+
+cdef inline singles mish_single(singles z, float parameter) noexcept nogil:
+    cdef singles growth = exp2_singles(z * LOG2_E), n = growth * (growth + 2)
+    return z * (n / (n + 2))

@@ -1,77 +1,69 @@
 # The forward pass.
 from libc.stddef cimport ptrdiff_t
 
-from core cimport Arena, Layer, Network, open_arena, padded
+from capi.backsolve cimport BS_IDENTITY
+from core cimport Arena, Head, Network, Operation, open_arena, padded
 from simd.lanes cimport LANES, lane, madd, splat
 
 
 cdef struct Scratch:
-    lane* front   # (widest, COLUMNS) each; layers alternate between the two
-    lane* back
-    lane* slopes  # (n_hidden, columns) left by a forward pass for derivatives
+    lane* pool    # (pool_size, COLUMNS)
+    lane* slopes  # (n_slopes, columns) left by a forward pass for derivatives
     int slope_columns  # the most columns for which they are kept
     const lane* softness   # of the kinks in each lane, with one column; or NULL for none
-    const double* widths   # (n_hidden) what a softness of 1 is for each unit
+    const double* widths   # (n_slopes) what a softness of 1 is for each unit
 
 
 cdef Scratch take_scratch(Arena* arena, const Network* net, int slope_columns) noexcept nogil:
-    cdef Scratch scratch
-    scratch.front = take_lanes(arena, net.widest * COLUMNS + 1)  # unpacking a Jacobian reads past its end
-    scratch.back = take_lanes(arena, net.widest * COLUMNS + 1)
-    scratch.slopes, scratch.slope_columns = take_lanes(arena, net.n_hidden * slope_columns), slope_columns
-    scratch.softness, scratch.widths = NULL, NULL
-    return scratch
+    cdef lane* pool = take_lanes(arena, net.pool_size * COLUMNS)
+    return Scratch(pool, take_lanes(arena, net.n_slopes * slope_columns), slope_columns, NULL, NULL)
+
+
+cdef inline const Operation* last_operation(const Network* net) noexcept nogil:
+    return &net.operations[net.n_operations - 1]
+
+
+cdef inline lane* partials_of(const Operation* op, const lane* slopes, int n_columns) noexcept nogil:
+    return <lane*>slopes + (op.slopes + padded(op.width)) * n_columns
 
 
 cdef void run_body(const Network* net, const Scratch* scratch, const lane* x, lane* raw, int n_columns) noexcept nogil:
     """The raw outputs (padded m, n_columns) of x (p, n_columns)."""
-    cdef const Layer* layer = net.layers
-    cdef lane* hidden = scratch.front
-    cdef lane* spare = scratch.back
+    cdef const Operation* op = net.operations
+    cdef const Operation* last = last_operation(net)
+    cdef bint keeps_slopes = n_columns <= scratch.slope_columns
     cdef lane* slopes
-    while layer < net.layers + net.n_layers - 1:
-        slopes = scratch.slopes + layer.first_unit * n_columns if n_columns <= scratch.slope_columns else NULL
-        multiply(&layer.weights, layer.biases, <lane*>x, hidden, n_columns)
-        if scratch.softness != NULL and has_kink(layer.activation):
-            activate_softly(layer.activation, layer.slope, scratch.softness[0], scratch.widths + layer.first_unit,
-                            hidden, slopes, layer.weights.n_rows)
+    cdef lane* z
+    while op != last:
+        op += 1
+        z = raw if op == last else scratch.pool + op.position * n_columns
+        slopes = partials_of(op, scratch.slopes, n_columns) if keeps_slopes and not is_linear(op.kind) else NULL
+        combine(net, op, <lane*>x, scratch.pool, z, slopes, n_columns)
+        if op.activation == BS_IDENTITY:
+            continue
+        slopes = scratch.slopes + op.slopes * n_columns if keeps_slopes else NULL
+        if scratch.softness != NULL and has_kink(op.activation):
+            activate_softly(op.activation, op.parameter, scratch.softness[0], scratch.widths + op.slopes, z, slopes,
+                            op.width)
         else:
-            activate(layer.activation, layer.slope, hidden, slopes, layer.weights.n_rows * n_columns)
-        x = hidden
-        hidden, spare = spare, hidden
-        layer += 1
-    multiply(&layer.weights, layer.biases, <lane*>x, raw, n_columns)
+            activate(op.activation, op.parameter, z, slopes, op.width * n_columns)
 
 
 cdef void run_head(const Network* net, lane* values, lane* slopes, int n_columns) noexcept nogil:
     """Turn raw outputs into outputs. Slopes, dy/dz, may be NULL."""
-    cdef const Layer* last = &net.layers[net.n_layers - 1]
-    cdef int j, c
-    activate(last.activation, last.slope, values, slopes, net.m * n_columns)
+    cdef const Head* head
+    cdef int j = 0, c
+    while j < net.m:
+        head = &net.heads[j]
+        activate(head.activation, head.parameter, values + j * n_columns, slopes + j * n_columns if slopes else NULL,
+                 head.n_alike * n_columns)
+        j += head.n_alike
     for j in range(net.m):
+        head = &net.heads[j]
         for c in range(j * n_columns, (j + 1) * n_columns):
-            values[c] = madd(values[c], splat(net.gain[j]), splat(net.offset[j]))
+            values[c] = madd(values[c], splat(head.gain), splat(head.offset))
             if slopes:
-                slopes[c] = slopes[c] * net.gain[j]
-
-
-cdef void predict_rows(
-    const Network* net, ptrdiff_t n_rows, const double* x, double* y, void* workspace
-) noexcept nogil:
-    cdef Arena arena = open_arena(workspace)
-    cdef RowWork work = take_row_work(&arena, net)
-    cdef int count, n_columns
-    while n_rows > 0:
-        count = min(n_rows, COLUMNS * LANES)
-        n_columns = (count + LANES - 1) // LANES
-        read_rows(x, count, net.p, work.x, n_columns)
-        run_body(net, &work.scratch, work.x, work.y, n_columns)
-        if net.has_head:
-            run_head(net, work.y, NULL, n_columns)
-        write_rows(work.y, n_columns, y, count, net.m)
-        x += count * net.p
-        y += count * net.m
-        n_rows -= count
+                slopes[c] = slopes[c] * head.gain
 
 
 cdef struct RowWork:
@@ -95,3 +87,22 @@ cdef size_t network_workspace_size(const Network* net) noexcept nogil:
     cdef Arena arena = open_arena(NULL)
     take_row_work(&arena, net)
     return arena.used
+
+
+cdef void predict_rows(
+    const Network* net, ptrdiff_t n_rows, const double* x, double* y, void* workspace
+) noexcept nogil:
+    cdef Arena arena = open_arena(workspace)
+    cdef RowWork work = take_row_work(&arena, net)
+    cdef int count, n_columns
+    while n_rows > 0:
+        count = min(n_rows, COLUMNS * LANES)
+        n_columns = (count + LANES - 1) // LANES
+        read_rows(x, count, net.p, work.x, n_columns)
+        run_body(net, &work.scratch, work.x, work.y, n_columns)
+        if net.has_head:
+            run_head(net, work.y, NULL, n_columns)
+        write_rows(work.y, n_columns, y, count, net.m)
+        x += count * net.p
+        y += count * net.m
+        n_rows -= count

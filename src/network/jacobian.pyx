@@ -1,14 +1,15 @@
 # Derivatives of the raw outputs by the inputs, at the point of the last forward pass.
 #
 # There is one direction for each input, or for each output if those are fewer. Only some lanes may want a Jacobian,
-# so their directions are packed side by side into as few vectors as hold them, and those are carried along the
-# network's links (core.pxd). The cost follows the number of lanes, and single precision halves it.
+# so their directions are packed side by side into as few vectors as hold them, and those are carried through the
+# body. The cost follows the number of lanes, and single precision halves it.
 from libc.stddef cimport ptrdiff_t
+from libc.string cimport memset
 
-from core cimport Arena, Matrix, Network, blocks, open_arena
+from core cimport Arena, Matrix, Network, Operation, blocks, open_arena
 from simd.lanes cimport (
-    LANES, first_lane, lane, load, load_singles, mask, mask_of, narrow, picks, pop_lane, rearrange, rearrange_singles,
-    singles, splat, where, widen,
+    LANES, first_lane, lane, load, load_singles, mask, mask_of, picks, pop_lane, rearrange, rearrange_singles, singles,
+    splat, where, widen,
 )
 
 
@@ -51,55 +52,74 @@ cdef inline bint pack_next(Packing* packing, const Network* net) noexcept nogil:
     return left > 0
 
 
-cdef inline vector* carry(
-    const Network* net, const Scratch* scratch, const Packing* packing, int n_columns, vector* tangents, vector* spare
+cdef inline void seed_with_weights(
+    const Matrix* seed, const Packing* packing, const picks* directions, const ptrdiff_t* starts, vector* target,
+    int n_columns,
 ) noexcept nogil:
-    """Carry the packed directions through every link. Returns where they end."""
-    cdef picks lane_picks[COLUMNS]
-    cdef picks seed_picks[COLUMNS]
-    cdef ptrdiff_t seed_starts[COLUMNS]
-    cdef const lane* slopes
-    cdef singles slope
-    cdef int direction = 0, rank = 0, link, u, c, place
+    cdef ptrdiff_t at = packing.first
+    cdef int u, c
+    for u in range(seed.n_rows):
+        for c in range(n_columns):
+            if vector is lane:
+                target[u * n_columns + c] = rearrange(load(seed.doubles + at + starts[c]), directions[c])
+            else:
+                target[u * n_columns + c] = rearrange_singles(load_singles(seed.floats + at + starts[c]), directions[c])
+        at += seed.n_columns
+
+
+cdef void seed_with_identity(const Packing* packing, vector* target, int width) noexcept nogil:
+    cdef vector* row
+    cdef int place
+    memset(target, 0, width * packing.n_columns * sizeof(vector))
+    for place in range(packing.n_directions * packing.n_lanes):
+        row = target + (packing.first + place // packing.n_lanes) * packing.n_columns
+        if vector is lane:
+            (<double*>row)[place] = 1
+        else:
+            (<float*>row)[place] = 1
+
+
+cdef inline vector* carry(
+    const Network* net, const lane* slopes, const Packing* packing, vector* pool, int n_columns
+) noexcept nogil:
+    """Carry the packed directions through the body. Returns where they end."""
+    cdef picks lanes[COLUMNS]
+    cdef picks directions[COLUMNS]  # from each column's first,
+    cdef ptrdiff_t starts[COLUMNS]  # which is this
+    cdef int direction = 0, rank = 0, c, place
     for c in range(n_columns):
-        seed_starts[c] = direction
+        starts[c] = direction
         for place in range(2 * LANES if vector is singles else LANES):
-            pick(&lane_picks[c], place, packing.slots[rank], vector is singles)
-            pick(&seed_picks[c], place, direction - seed_starts[c], vector is singles)
+            pick(&lanes[c], place, packing.slots[rank], vector is singles)
+            pick(&directions[c], place, direction - starts[c], vector is singles)
             rank += 1
             direction += rank == packing.n_lanes
             rank = 0 if rank == packing.n_lanes else rank
 
-    cdef const Matrix* seed = &net.links[0]
-    cdef ptrdiff_t at = packing.first
-    for u in range(seed.n_rows):
-        for c in range(n_columns):
-            if vector is lane:
-                tangents[u * n_columns + c] = rearrange(load(seed.doubles + at + seed_starts[c]), seed_picks[c])
-            else:
-                tangents[u * n_columns + c] = rearrange_singles(load_singles(seed.floats + at + seed_starts[c]),
-                                                                seed_picks[c])
-        at += seed.n_columns
-    for link in range(1, net.n_layers):
-        slopes = scratch.slopes + net.layers[net.n_layers - 1 - link if net.reverse else link - 1].first_unit
-        for u in range(net.links[link].n_columns):
-            slope = narrow(slopes[u])
-            for c in range(n_columns):
-                if vector is lane:
-                    tangents[u * n_columns + c] = tangents[u * n_columns + c] * rearrange(slopes[u], lane_picks[c])
-                else:
-                    tangents[u * n_columns + c] = tangents[u * n_columns + c] * rearrange_singles(slope, lane_picks[c])
-        multiply(&net.links[link], NULL, tangents, spare, n_columns)
-        tangents, spare = spare, tangents
-    return tangents
+    cdef const Operation* last = last_operation(net)
+    cdef const Operation* op = last if net.reverse else net.operations
+    cdef bint seeded = net.seed.doubles != NULL
+    if not seeded or not net.reverse and op.last_reader > 1:
+        seed_with_identity(packing, pool + op.position * n_columns, op.width)
+    if seeded and net.reverse:
+        clear_retired(net, op, pool, pool, n_columns)
+    if seeded:
+        seed_with_weights(&net.seed, packing, directions, starts,
+                          pool + (op.first if net.reverse else op[1].position) * n_columns, n_columns)
+        op += -1 if net.reverse else 1
+    if net.reverse:
+        carry_backwards(net, op, pool + op.position * n_columns, slopes, lanes, pool, pool, n_columns)
+        return pool
+    carry_forwards(net, op, slopes, lanes, pool, n_columns)
+    return pool + last.position * n_columns
 
 
 cdef inline const lane* carry_columns(
     const Network* net, const Scratch* scratch, const Packing* packing, int n_columns
 ) noexcept nogil:
     if packing.single:
-        return <lane*>carry(net, scratch, packing, n_columns, <singles*>scratch.front, <singles*>scratch.back)
-    return carry(net, scratch, packing, n_columns, scratch.front, scratch.back)
+        return <lane*>carry(net, scratch.slopes, packing, <singles*>scratch.pool, n_columns)
+    return carry(net, scratch.slopes, packing, scratch.pool, n_columns)
 
 
 cdef const lane* carry_packed(const Network* net, const Scratch* scratch, const Packing* packing) noexcept nogil:
@@ -112,24 +132,24 @@ cdef const lane* carry_packed(const Network* net, const Scratch* scratch, const 
 
 cdef inline void unpack(
     const lane* ends, const Packing* packing, int direction, int count, picks ranks, mask wanted,
-    lane common, const lane* factors, const double* powers, lane* out, ptrdiff_t stride,
+    lane common, const lane* factors, const double* scales, lane* out, ptrdiff_t stride,
 ) noexcept nogil:
-    """out[e stride] = one direction's derivative e, times common, factors[e] unless NULL, and powers[e]."""
+    """out[e stride] = one direction's derivative e, times common, and times factors[e] or else scales[e]."""
     cdef int at = direction * packing.n_lanes, n_columns = packing.n_columns, e
     cdef bint single = packing.single
     cdef lane value
     for e in range(count):
         value = widen(<float*>ends + at) if single else load(<double*>ends + at)
-        value = rearrange(value, ranks) * (factors[e] * powers[e] if factors else splat(powers[e])) * common
+        value = rearrange(value, ranks) * (splat(scales[e]) if scales else factors[e]) * common
         out[e * stride] = where(wanted, value, out[e * stride])
         ends += n_columns
 
 
 cdef void differentiate(
-    const Network* net, const Scratch* scratch, bint single, const lane* output_scale, const double* input_power,
+    const Network* net, const Scratch* scratch, bint single, const lane* output_scale, const double* input_scale,
     unsigned lanes, lane* jacobian,
 ) noexcept nogil:
-    """In these lanes, set jacobian[j p + i] = output_scale[j] dz_j/dx_i input_power[i] / net.input_power[i]."""
+    """In these lanes, set jacobian[j p + i] = output_scale[j] dz_j/dx_i input_scale[i]."""
     cdef Packing packing = start_packing(lanes, single)
     cdef const lane* ends
     cdef picks ranks
@@ -142,11 +162,11 @@ cdef void differentiate(
         for d in range(packing.n_directions):
             k = packing.first + d
             if net.reverse:
-                unpack(ends, &packing, d, net.p, ranks, mask_of(lanes), output_scale[k] * net.output_power[k],
-                       NULL, input_power, jacobian + k * net.p, 1)
+                unpack(ends, &packing, d, net.p, ranks, mask_of(lanes), output_scale[k],
+                       NULL, input_scale, jacobian + k * net.p, 1)
             else:
-                unpack(ends, &packing, d, net.m, ranks, mask_of(lanes), splat(input_power[k]),
-                       output_scale, net.output_power, jacobian + k, net.p)
+                unpack(ends, &packing, d, net.m, ranks, mask_of(lanes), splat(input_scale[k]),
+                       output_scale, NULL, jacobian + k, net.p)
 
 
 cdef void jacobian_rows(
@@ -172,34 +192,16 @@ cdef void jacobian_rows(
             for slot in range(count):
                 for j in range(packing.first if net.reverse else 0,
                                packing.first + packing.n_directions if net.reverse else net.m):
-                    factor = cell(work.output_slopes, j, slot)[0] * net.output_power[j]
+                    factor = cell(work.output_slopes, j, slot)[0]
                     if net.reverse:
                         source = ends + (j - packing.first) * count + slot
                         for i in range(p):
-                            out[slot * size + j * p + i] = source[i * width] * factor * net.input_power[i]
+                            out[slot * size + j * p + i] = source[i * width] * factor
                     else:
                         source = ends + j * width + slot
                         for d in range(packing.n_directions):
                             i = packing.first + d
-                            out[slot * size + j * p + i] = source[d * count] * factor * net.input_power[i]
+                            out[slot * size + j * p + i] = source[d * count] * factor
         x += count * p
         out += count * size
         n_rows -= count
-
-
-cdef inline void pull_back(
-    const Network* net, const Scratch* scratch, const lane* weights, lane* gradient, int n_columns
-) noexcept nogil:
-    """The gradient (p, n_columns) of Σ weights[j] z_j, by one backward pass."""
-    cdef lane* hidden = scratch.front
-    cdef lane* spare = scratch.back
-    cdef const lane* slopes
-    cdef int k, at
-    for k in range(net.n_layers - 1, 0, -1):
-        multiply_transposed(&net.layers[k].weights, weights, hidden, n_columns)
-        slopes = scratch.slopes + net.layers[k - 1].first_unit * n_columns
-        for at in range(net.layers[k].weights.n_columns * n_columns):
-            hidden[at] = hidden[at] * slopes[at]
-        weights = hidden
-        hidden, spare = spare, hidden
-    multiply_transposed(&net.layers[0].weights, weights, gradient, n_columns)

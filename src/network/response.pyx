@@ -1,28 +1,46 @@
 # Where the first layer's units respond, which is all that a network says of inputs that have no bounds.
-from libc.math cimport isfinite, sqrt
+from libc.math cimport fabs, fmax, ilogb, isfinite, ldexp, sqrt
 from libc.string cimport memcpy
 
-from core cimport Matrix, Network, position
+from core cimport Matrix, Network, Operation, position
+
+
+cdef inline const Operation* first_layer(const Network* net) noexcept nogil:
+    """NULL unless the body opens with a product of all inputs."""
+    cdef const Operation* op = &net.operations[1]
+    return op if op.n_runs == 1 and op.weights.n_columns == net.p else NULL
+
+
+cdef inline bint is_layered(const Network* net) noexcept nogil:
+    """Whether it all passes through the first layer and the usual activations, so that little happens beyond those."""
+    return not net.singular and net.operations.last_reader == 1
 
 
 cdef inline int n_responding(const Network* net) noexcept nogil:
-    return net.layers[0].weights.n_rows
+    return first_layer(net).width if first_layer(net) else net.p
 
 
 cdef double response_scale(const Network* net, int i) noexcept nogil:
     """The change of input i that moves the units' inputs by a length of 1; or 0 if it moves none."""
-    cdef const Matrix* weights = &net.layers[0].weights
-    cdef double weight, squares = 0
+    if first_layer(net) == NULL:
+        return 0
+    cdef const Matrix* weights = &first_layer(net).weights
+    cdef double weight, squares = 0, largest = 0
     cdef int u
     for u in range(weights.n_rows):
-        weight = weights.doubles[position(weights, u, i)] / net.input_power[i]
+        largest = fmax(largest, fabs(weights.doubles[position(weights, u, i)]))
+    if largest == 0:
+        return 0
+    largest = ldexp(1, ilogb(largest))  # taken out, so that no square overflows
+    for u in range(weights.n_rows):
+        weight = weights.doubles[position(weights, u, i)] / largest
         squares += weight * weight
-    return 1 / (sqrt(squares) * net.input_power[i]) if squares else 0
+    return 1 / (sqrt(squares) * largest)
 
 
 cdef void add_first_product(const Network* net, const double* x, double* z) noexcept nogil:
     """z += W x."""
-    cdef const Matrix* weights = &net.layers[0].weights
+    cdef const Matrix* weights = &first_layer(net).weights
     cdef int i, u
     for u in range(weights.n_rows):
         for i in range(net.p):
@@ -31,14 +49,18 @@ cdef void add_first_product(const Network* net, const double* x, double* z) noex
 
 cdef double first_layer_size(const Network* net, const double* x, double* z) noexcept nogil:
     """|z|², where z = W x + b."""
-    memcpy(z, net.layers[0].biases, net.layers[0].weights.n_rows * sizeof(double))
+    if first_layer(net) == NULL:
+        return 0
+    memcpy(z, first_layer(net).biases, first_layer(net).weights.n_rows * sizeof(double))
     add_first_product(net, x, z)
-    return inner(z, z, net.layers[0].weights.n_rows)
+    return inner(z, z, first_layer(net).weights.n_rows)
 
 
 cdef void centre_first_layer(const Network* net, const double* freedom, double* x, double* spare) noexcept nogil:
     """Move x to minimise |W x + b|² by conjugate gradients, with the preconditioner freedom."""
-    cdef const Matrix* weights = &net.layers[0].weights
+    if first_layer(net) == NULL:
+        return
+    cdef const Matrix* weights = &first_layer(net).weights
     cdef int p = net.p, n_units = weights.n_rows, iteration, i, u
     cdef double* direction = spare
     cdef double* gradient = spare + p

@@ -196,7 +196,7 @@ cdef int find_covariances(const Problem* problem, const bs_batch* batch, Pacer* 
     """Of every answer in the batch."""
     cdef ptrdiff_t p = problem.p, places = problem.options.n_solutions, total = batch.n_rows * places, group, first
     cdef ptrdiff_t rows[LANES]
-    cdef Work work = estimate_work(problem.net)
+    cdef Work work = estimate_work(problem.net, False)
     cdef Arena arena = open_arena(workspace)
     cdef Covariances c
     cdef int count, slot

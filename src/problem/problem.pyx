@@ -2,7 +2,7 @@
 # It poses the row to lm/ as least squares, and knows nothing of how an answer is searched for.
 #
 # Uses: base network region lm
-# Offers: Problem take_problem aims_at_raw_outputs uses_precision find_precision
+# Offers: Problem take_problem find_precision
 #     Bounds take_bounds open_bounds gather_bounds valid_bounds
 #     Question lay_out_question open_question pose_rows DEFAULT_TOL hold_inputs
 #     Aim WELL_INSIDE ANYWHERE LEAST_MISFIT RELAXED first_aim is_stiff take_aim only_aim_keeps_off

@@ -132,7 +132,7 @@ cdef unsigned read_targets(Question* q) noexcept nogil:
         regular = regular & is_value
         q.low[j], q.high[j] = only(present, low), only(present, high)
         q.weight[j] = only(present, splat(survey.inverse_spread[j]))
-        q.slack[j] = where(present, only(is_value, slack_of(survey, j, low, tol)), endless)
+        q.slack[j] = where(present, only(is_value, slack_of(q.problem, j, low, tol)), endless)
         n_present, n_values = n_present + only(present, one), n_values + only(is_value, one)
     q.n_present, q.n_values, q.unit, q.vague = n_present, n_values, unit, bits_of(~regular)
     q.loosest = smaller(loosest, one)

@@ -5,12 +5,13 @@
 from libc.string cimport memcpy
 
 from core cimport Arena, Network, padded
-from simd.lanes cimport at_most, bits_of, clip, lane, less, madd, magnitude, mask, mask_of, only, splat, where
+from simd.lanes cimport at_most, bits_of, clip, equal, lane, less, madd, magnitude, mask, mask_of, only, splat, where
 
 cdef enum:
     SOFT_STEPS = 12
 
 cdef const double HARDENING = 0.73  # of the softness at each of those, which leaves 3% for the last
+cdef const double STEEPEST = 1e12   # an infinite slope counts as this, so that a step can leave it
 
 
 cdef struct Evaluation:
@@ -85,6 +86,8 @@ cdef void linearise(
             e.head_slopes[j] = weights[j] * where(mask_of(q.raw), splat(1), e.head_slopes[j])
         weights = e.head_slopes
     if precise:
-        differentiate(net, &e.scratch, False, weights, q.problem.region.power, precise, jacobian)
+        differentiate(net, &e.scratch, False, weights, q.problem.region.scale, precise, jacobian)
     if rough:
-        differentiate(net, &e.scratch, True, weights, q.problem.region.power, rough, jacobian)
+        differentiate(net, &e.scratch, True, weights, q.problem.region.scale, rough, jacobian)
+    for j in range(net.m * net.p if net.singular else 0):  # at the edge of a root's domain, say
+        jacobian[j] = only(equal(jacobian[j], jacobian[j]), clip(jacobian[j], splat(-STEEPEST), splat(STEEPEST)))

@@ -9,7 +9,6 @@ from core cimport Arena, Network, position, take, take_copy
 cdef struct Problem:
     const Network* net
     int p, m
-    int rank             # a bound on the Jacobian's
     bs_options options   # with defaults filled in, and its own copies of the arrays
     Region region
     Survey survey
@@ -18,7 +17,7 @@ cdef struct Problem:
 
 cdef inline bint aims_at_raw_outputs(const Network* net, const bs_options* options) noexcept nogil:
     """Noise belongs to the outputs, so a noisy target cannot be moved to the raw ones."""
-    return not options.noisy and head_can_be_undone(net)
+    return not options.noisy and not head_is_linear(net)
 
 
 cdef bint uses_precision(const Network* net, const bs_options* options) noexcept nogil:
@@ -30,7 +29,7 @@ cdef bint uses_precision(const Network* net, const bs_options* options) noexcept
 cdef void take_problem(Problem* problem, Arena* arena, const Network* net, const bs_options* given) noexcept nogil:
     cdef size_t p = net.p
     cdef bs_options* options = &problem.options
-    problem.net, problem.p, problem.m, problem.rank = net, p, net.m, rank_bound(net)
+    problem.net, problem.p, problem.m = net, p, net.m
     options[0] = given[0]
     options.lower, options.upper = take_copy(arena, given.lower, p), take_copy(arena, given.upper, p)
     options.prior_covariance = take_copy(arena, given.prior_covariance, p * p)

@@ -1,14 +1,13 @@
 # When a target is met. Nothing else calls a row solved.
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, isnan
 
-from capi.backsolve cimport BS_BEST_FIT, BS_LIMIT, BS_SOLVED
-from simd.lanes cimport at_most, lane, larger, less, madd, magnitude, mask, splat, where
+from capi.backsolve cimport BS_BEST_FIT, BS_INVALID, BS_LIMIT, BS_SOLVED
+from simd.lanes cimport at_most, lane, larger, less, madd, magnitude, mask, smaller, splat, where
 
 cdef enum:
     UNSETTLED = -1  # the status of a point that was left before it converged
 
-cdef const double DEFAULT_TOL = 1e-6  # of an output's spread, as the manual promises
+cdef const double DEFAULT_TOL = 1e-6  # of an output's spread; or of its target, if that is a smaller exponential
 
 
 cdef struct Ending:
@@ -28,22 +27,26 @@ cdef struct Answer:
     int steps
 
 
-cdef inline lane slack_of(const Survey* survey, int j, lane target, lane tol) noexcept nogil:
+cdef inline lane slack_of(const Problem* problem, int j, lane target, lane tol) noexcept nogil:
     """A tol of NaN is the default. No output is asked to come closer than its rounding error."""
-    tol = where(at_most(splat(0), tol), tol, splat(DEFAULT_TOL * survey.spread[j]))
-    return larger(tol, madd(magnitude(target), splat(4 * DBL_EPSILON), splat(survey.rounding[j])))
+    cdef const Survey* survey = &problem.survey
+    cdef lane size = splat(survey.spread[j])
+    if is_logarithmic(problem.net, j):
+        size = smaller(magnitude(target), size)
+    tol = where(at_most(splat(0), tol), tol, DEFAULT_TOL * size)
+    return larger(tol, madd(magnitude(target), splat(survey.relative_rounding[j]), splat(survey.rounding[j])))
 
 
 cdef inline mask meets_value(const Problem* problem, int j, lane target, lane tol, lane miss) noexcept nogil:
     """Whether an output meets an exact target, given as the user gave it."""
-    return at_most(magnitude(miss), slack_of(&problem.survey, j, target, tol)) & ~less(tol, splat(0))
+    return at_most(magnitude(miss), slack_of(problem, j, target, tol)) & ~less(tol, splat(0))
 
 
 cdef inline int degrees_of_freedom(Row row, int n_idle, int n_moving) noexcept nogil:
     """Observations, a prior on an input being one, less the directions that the fit was free to move in."""
     cdef int n_informed = <int>lane_value(&row.question.n_informed, row.slot)
     cdef int n_observed = <int>count_targets(row) - n_idle + n_informed
-    return max(n_observed - min(n_moving, row.problem.rank + n_informed), 1)
+    return max(n_observed - min(n_moving, row.problem.net.rank + n_informed), 1)
 
 
 cdef inline bint lies_inside(const lane* low, const lane* value, const lane* high, int slot) noexcept nogil:
@@ -84,7 +87,9 @@ cdef Answer judge_ending(Row row, const Ending* ending) noexcept nogil:
         answer.p_value = p_value_of(row, ending, answer.rank / unit / unit)
         settled = settled or met
         met = settled and answer.p_value >= SIGNIFICANCE
-    if met:
+    if isnan(ending.misfit):  # the network has no value there
+        answer.status = BS_INVALID
+    elif met:
         answer.status = BS_SOLVED
     elif settled and row.question.aims[row.slot] == LEAST_MISFIT:
         answer.status = BS_BEST_FIT

@@ -14,7 +14,6 @@ cdef struct Region:
     double* centre
     double* scale
     double* inverse_scale
-    double* power  # the scale times the network's input_power, as differentiate() takes it
     double* lower
     double* upper
     int n_guessed  # inputs whose range comes from the weights
@@ -27,7 +26,6 @@ cdef void take_region(Region* region, Arena* arena, const Network* net) noexcept
     region.p = p
     region.centre, region.lower, region.upper = take_doubles(arena, p), take_doubles(arena, p), take_doubles(arena, p)
     region.scale, region.inverse_scale = take_doubles(arena, p), take_doubles(arena, p)
-    region.power = take_doubles(arena, p)
     if net.mean != NULL and p <= BS_MAX_CORRELATED:
         region.correlation, region.factor = take_symmetric(arena, p), take_doubles(arena, p * p)
 
@@ -60,7 +58,7 @@ cdef void find_box(
         response = response_scale(net, i)
         region.scale[i] = response or 1
         loose = upper[i] - lower[i] > 2 * LOOSE_BOUNDS * reach * region.scale[i]
-        if response == 0 or net.mean:  # nothing to learn from the weights, or no need to
+        if response == 0 or not is_layered(net) or net.mean:  # nothing to learn from the weights, or no need to
             loose = not isfinite(upper[i] - lower[i])
         freedom[i] = region.scale[i] * region.scale[i] if loose else 0
         region.centre[i] = clamp(0, lower[i], upper[i]) if loose else lower[i] + (upper[i] - lower[i]) / 2
@@ -94,7 +92,7 @@ cdef bint find_region(
     for i in range(p):
         if net.mean != NULL and net.covariance[i * p + i] > 0:
             region.centre[i], region.scale[i] = net.mean[i], sqrt(net.covariance[i * p + i])
-        region.inverse_scale[i], region.power[i] = 1 / region.scale[i], region.scale[i] * net.input_power[i]
+        region.inverse_scale[i] = 1 / region.scale[i]
     if region.correlation.entries == NULL:
         return True
     for i in range(p):

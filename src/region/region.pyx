@@ -3,7 +3,7 @@
 #
 # Uses: base network
 # Offers: Region take_region find_region cut scale_point move_inside draw_from_box draw_likely
-#     Survey take_survey survey_outputs Probe take_probe evaluate_probe differentiate_probe
+#     Survey take_survey survey_outputs Probe take_probe draw_probe evaluate_probe differentiate_probe
 include "extent.pyx"
 include "draws.pyx"
 include "survey.pyx"

@@ -1,11 +1,11 @@
 # What a sample of the network's outputs over the region tells a plan.
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 
 from core cimport Arena, Network, padded, take_doubles
-from simd.lanes cimport LANES, lane
+from simd.lanes cimport LANES, at_most, bits_of, lane, magnitude, splat
 
 cdef enum:
     KINK_SAMPLES = 32  # a kink's width need only be right to a factor of two
@@ -14,18 +14,21 @@ cdef enum:
 cdef struct Survey:
     double* spread    # (m) of the outputs
     double* inverse_spread
-    double* rounding  # (m) their rounding error
+    double* rounding  # (m) their rounding error: this, plus the next times their size
+    double* relative_rounding
+    bint single       # Jacobians in single precision hold the network's range
     bint raw          # the solver aims at raw outputs where it can, and the next two are theirs
     double* aim_mean
     double* aim_spread
-    double* kink_widths  # (n_hidden) the deviation of each unit's input, if some have a kink; or NULL
+    double* kink_widths  # (n_slopes) the deviation of each unit's input, if some have a kink; or NULL
 
 
 cdef void take_survey(Survey* survey, Arena* arena, const Network* net, bint raw) noexcept nogil:
     survey.spread, survey.inverse_spread = take_doubles(arena, net.m), take_doubles(arena, net.m)
     survey.rounding, survey.aim_mean = take_doubles(arena, net.m), take_doubles(arena, net.m)
+    survey.relative_rounding = take_doubles(arena, net.m)
     survey.raw, survey.aim_spread = raw, take_doubles(arena, net.m) if raw else survey.spread
-    survey.kink_widths = take_doubles(arena, net.n_hidden) if has_kinks(net) else NULL
+    survey.kink_widths = take_doubles(arena, net.n_slopes) if has_kinks(net) else NULL
 
 
 cdef struct Probe:
@@ -38,13 +41,15 @@ cdef struct Probe:
     lane* y
     lane* head_slopes
     lane* jacobian
+    lane* rough_jacobian
 
 
 cdef void take_probe(Probe* probe, Arena* arena, const Network* net, const Region* region) noexcept nogil:
     cdef size_t p = net.p, m = net.m
     probe.net, probe.region, probe.scratch = net, region, take_scratch(arena, net, 1)
     probe.x, probe.y, probe.head_slopes = take_lanes(arena, p), take_lanes(arena, padded(m)), take_lanes(arena, m)
-    probe.jacobian, probe.rows = take_lanes(arena, m * p), take_doubles(arena, LANES * p)
+    probe.jacobian, probe.rough_jacobian = take_lanes(arena, m * p), take_lanes(arena, m * p)
+    probe.rows = take_doubles(arena, LANES * p)
 
 
 cdef void evaluate_probe(Probe* probe, bint raw) noexcept nogil:
@@ -59,7 +64,7 @@ cdef void evaluate_probe(Probe* probe, bint raw) noexcept nogil:
 
 cdef inline void differentiate_probe(Probe* probe, bint single) noexcept nogil:
     """The Jacobian of what was just evaluated, by the scaled inputs."""
-    differentiate(probe.net, &probe.scratch, single, probe.head_slopes, probe.region.power, ALL_LANES, probe.jacobian)
+    differentiate(probe.net, &probe.scratch, single, probe.head_slopes, probe.region.scale, ALL_LANES, probe.jacobian)
 
 
 cdef void draw_probe(Probe* probe, uint64_t* state) noexcept nogil:
@@ -79,48 +84,72 @@ cdef void sample_outputs(Probe* probe, bint raw, int n_samples, double* samples)
         write_rows(probe.y, 1, samples + group * LANES * probe.net.m, LANES, probe.net.m)
 
 
+cdef double find_moments(const double* values, int count, ptrdiff_t stride, double* mean) noexcept nogil:
+    """Of the finite values. Returns their standard deviation, with no square that could overflow."""
+    cdef double origin = NAN, total = 0, largest = 0, value
+    cdef int n = 0, i
+    for i in range(count):
+        value = values[i * stride]
+        if isfinite(value):
+            origin = origin if n else value
+            total, largest, n = total + (value - origin), max(largest, fabs(value - origin)), n + 1
+    mean[0] = origin + total / n if n and isfinite(total) else 0
+    total = 0
+    for i in range(count):
+        value = (values[i * stride] - mean[0]) / largest
+        total += value * value if isfinite(value) else 0
+    return largest * sqrt(total / n)
+
+
 cdef void standardise(
     const Network* net, bint raw, double* samples, int n_samples, double* mean, double* spread
 ) noexcept nogil:
     """In place. An output that is constant, to rounding, has the spread max(its size, 1); or, lest the tolerance
     swallow an output in small units that the sample found at rest, max(its size, its largest weight)."""
-    cdef ptrdiff_t m = net.m, j, at, end = n_samples * m
-    cdef double total, largest, deviation
+    cdef ptrdiff_t m = net.m, j, at
+    cdef double deviation
     for j in range(m):
-        total = largest = 0
-        for at in range(n_samples):
-            deviation = samples[at * m + j] - samples[j]
-            total += deviation
-            largest = max(largest, fabs(deviation))
-        mean[j] = samples[j] + total / n_samples
-        if not (isfinite(total) and largest > 0):
-            mean[j], largest = (mean[j] if isfinite(total) else 0), 1
-        total = 0
-        for at in range(n_samples):
-            deviation = (samples[at * m + j] - mean[j]) / largest
-            total += deviation * deviation
-        spread[j] = largest * sqrt(total / n_samples)
+        spread[j] = find_moments(samples + j, n_samples, m, &mean[j])
         if not (isfinite(spread[j]) and spread[j] > 1e-14 * fabs(mean[j])):
             spread[j] = max(fabs(mean[j]), min(output_size(net, j, raw), 1.0))
-    for at in range(end):
+    for at in range(n_samples * m):
         deviation = (samples[at] - mean[at % m]) / spread[at % m]
         samples[at] = deviation if isfinite(deviation) else 0
 
 
-cdef void measure_rounding(Probe* probe, double* rounding) noexcept nogil:
-    """2 ε |J| |x|, at the worst of the points just evaluated: what rounding the inputs does to an output."""
+cdef void measure_rounding(Survey* survey, const Probe* probe) noexcept nogil:
+    """2 ε |J| |x|, at the worst of the points just differentiated: what rounding the inputs does to an output."""
     cdef int p = probe.net.p, i, j, slot
-    cdef double error, size
-    differentiate_probe(probe, False)
+    cdef double error, size, worst
+    cdef bint relative
     for j in range(probe.net.m):
-        rounding[j] = 0
+        worst, relative = 0, is_logarithmic(probe.net, j)
         for slot in range(LANES):
             error = 0
             for i in range(p):
                 size = probe.rows[slot * p + i] * probe.region.inverse_scale[i]
-                error += fabs(cell(probe.jacobian, j * p + i, slot)[0] * size)
+                error += fabs(lane_value(&probe.jacobian[j * p + i], slot) * size)
+            error /= fabs(lane_value(&probe.y[j], slot)) if relative else 1
             if isfinite(error):
-                rounding[j] = max(rounding[j], 2 * DBL_EPSILON * error)
+                worst = max(worst, 2 * DBL_EPSILON * error)
+        survey.rounding[j] = 0 if relative else worst
+        survey.relative_rounding[j] = 4 * DBL_EPSILON + (worst if relative else 0)
+
+
+cdef bint agrees_in_single(const Survey* survey, Probe* probe) noexcept nogil:
+    """Whether the Jacobian just taken comes out the same in single precision, to a share that steps do not notice."""
+    cdef lane size, error
+    cdef int p = probe.net.p, j, at
+    differentiate(probe.net, &probe.scratch, True, probe.head_slopes, probe.region.scale, ALL_LANES,
+                  probe.rough_jacobian)
+    for j in range(probe.net.m):
+        size, error = splat(1e-3 * survey.spread[j]), splat(0)
+        for at in range(j * p, (j + 1) * p):
+            size = size + magnitude(probe.jacobian[at])
+            error = error + magnitude(probe.jacobian[at] - probe.rough_jacobian[at])
+        if bits_of(finite(size) & finite(probe.y[j]) & ~at_most(error, 1e-3 * size)):
+            return False
+    return True
 
 
 cdef void measure_kinks(Probe* probe, double* widths) noexcept nogil:
@@ -131,7 +160,7 @@ cdef void measure_kinks(Probe* probe, double* widths) noexcept nogil:
         draw_probe(probe, &state)
         read_rows(probe.rows, LANES, probe.net.p, probe.x, 1)
         add_kink_spreads(probe.net, &probe.scratch, probe.x, widths)
-    for u in range(probe.net.n_hidden):
+    for u in range(probe.net.n_slopes):
         widths[u] = sqrt(widths[u] / KINK_SAMPLES)
 
 
@@ -139,10 +168,12 @@ cdef void survey_outputs(Survey* survey, Probe* probe, int n_samples, double* sa
     """Leaves in samples (n_samples, m) the values that the solver aims at, standardised."""
     cdef int j
     sample_outputs(probe, False, n_samples, samples)
-    measure_rounding(probe, survey.rounding)
+    differentiate_probe(probe, False)
+    measure_rounding(survey, probe)
     standardise(probe.net, False, samples, n_samples, survey.aim_mean, survey.spread)
     for j in range(probe.net.m):
         survey.inverse_spread[j] = 1 / survey.spread[j]
+    survey.single = agrees_in_single(survey, probe)
     if survey.raw:
         sample_outputs(probe, True, n_samples, samples)
         standardise(probe.net, True, samples, n_samples, survey.aim_mean, survey.aim_spread)

@@ -1,9 +1,9 @@
 # A row's best distinct answers so far.
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcpy, memmove
 
-from capi.backsolve cimport BS_SOLVED
+from capi.backsolve cimport BS_INVALID, BS_SOLVED
 
 cdef const double DISTINCT = 0.01  # of the bounds' width, in some input, as the manual promises
 
@@ -17,6 +17,10 @@ cdef struct Answers:
 
 cdef inline bint has_met(const Answers* answers, int count) noexcept nogil:
     return answers.count >= count and answers.ranked[count - 1].status == BS_SOLVED
+
+
+cdef inline double least_rank(const Answers* answers) noexcept nogil:
+    return answers.ranked[0].rank if answers.count else INFINITY
 
 
 cdef inline bint precedes(const Answer* a, const Answer* b) noexcept nogil:
@@ -43,6 +47,8 @@ cdef void offer(Answers* answers, Row row, Answer answer, const double* point) n
     """Keep an answer if it is among the best, in place of any worse ones that are like it."""
     cdef ptrdiff_t p = row.problem.p
     cdef int capacity = row.problem.options.n_solutions, place = 0, later
+    if answer.status == BS_INVALID:
+        return
     while place < answers.count and not precedes(&answer, &answers.ranked[place]):
         if alike(row, point, answers.points + place * p):
             answers.n_repeats += 1

@@ -60,11 +60,11 @@ cdef void raise_the_bar(Search* s) noexcept nogil:
     if options.noisy and has_met(&s.answers, options.n_solutions) and not s.rules.improves:
         last = s.answers.ranked[options.n_solutions - 1].rank  # 0.1 of chi-square is no difference
         request.course.needed_cost = last - min(cost_of_chi_square(s.row, 0.1), SAME_MISFIT * last)
-    elif s.restarts.n_starts >= HOPEFUL_STARTS and s.tally.n_met == 0 and options.n_solutions == 1:
+    elif s.restarts.n_starts >= HOPEFUL_STARTS and s.tally.n_met == 0 and options.n_solutions == s.answers.count == 1:
         if request.aim != RELAXED and is_far(&s.answers, s.row):
             request.aim = LEAST_MISFIT
         if request.aim == LEAST_MISFIT or not aims_raw(s.row):  # otherwise the cost is no misfit
-            request.course.needed_cost = max(request.course.needed_cost, 0.999 * s.answers.ranked[0].rank)
+            request.course.needed_cost = max(request.course.needed_cost, 0.999 * least_rank(&s.answers))
 
 
 cdef inline void seek(Search* s) noexcept nogil:

@@ -2,9 +2,9 @@
 #
 # Each count trades the time that hard rows take against the share of them that find their best answer. They were
 # raised until that share stopped growing on the benchmark networks and on some forty random ones.
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs
 
-from capi.backsolve cimport BS_SOLVED
+from capi.backsolve cimport BS_INVALID, BS_SOLVED
 
 cdef enum:
     # After the target was first met:
@@ -46,7 +46,9 @@ cdef void count_start(
     Tally* tally, const Restarts* restarts, const Answers* answers, Row row, const Answer* answer, double needed_cost
 ) noexcept nogil:
     cdef bint met = answer.status == BS_SOLVED
-    cdef double best = answers.ranked[0].rank if answers.count else INFINITY
+    cdef double best = least_rank(answers)
+    if answer.status == BS_INVALID:
+        return
     tally.n_fruitless = 0 if met and (tally.n_met == 0 or answer.rank < needed_cost) else tally.n_fruitless + 1
     tally.n_since_met += tally.n_met > 0
     tally.n_met += met
@@ -62,12 +64,12 @@ cdef void count_start(
 
 cdef inline bint is_far(const Answers* answers, Row row) noexcept nogil:
     """Whether the best answer so far misses by too much to hint at one that is met."""
-    return row.problem.options.noisy or answers.ranked[0].rank > FAR_MISFIT * count_targets(row)
+    return row.problem.options.noisy or least_rank(answers) > FAR_MISFIT * count_targets(row)
 
 
 cdef bint is_undisputed(const Tally* tally, const Restarts* restarts, const Answers* answers, Row row) noexcept nogil:
     """Whether every start has ended at one large misfit. Random starts test that better than the table's."""
-    if tally.disputed or restarts.n_starts - given_starts(row) < UNDISPUTED_STARTS:
+    if tally.disputed or answers.count == 0 or restarts.n_starts - given_starts(row) < UNDISPUTED_STARTS:
         return False
     return is_far(answers, row) and not leaves_region(row)
 
@@ -83,10 +85,10 @@ cdef bint seems_out_of_reach(
 
 
 cdef bint is_worth_a_hop(const Tally* tally, const Restarts* restarts, const Answers* answers, Row row) noexcept nogil:
-    if tally.n_met or answers.count == 0 or restarts.n_starts < HOPEFUL_STARTS or row.problem.options.noisy:
+    if tally.n_met or restarts.n_starts < HOPEFUL_STARTS or row.problem.options.noisy:
         return False
     return (tally.n_idle_hops < IDLE_HOPS and tally.n_returns < RETURNS
-            and answers.ranked[0].rank < HOP_MISFIT * count_targets(row))
+            and least_rank(answers) < HOP_MISFIT * count_targets(row))
 
 
 cdef inline bint is_worth_softening(const Tally* tally, const Restarts* restarts, Row row) noexcept nogil:

@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 from capi.backsolve cimport bs_batch, bs_options
 from core cimport Network
 from options cimport WITH_TOL, plan_options
-from simd.lanes cimport LANES, lane, singles
+from simd.lanes cimport LANES, bits_of, lane, less, magnitude, singles, splat, widen
 
 ctypedef uint64_t Slots  # a set, with a bit for each
 
@@ -16,7 +16,6 @@ cdef enum:
     SLOTS = COLUMNS * LEAF       # rows that it steps at once
     LEAST_SECANT_ITER = 20       # a smaller max_iter leaves it no room
     MOST_SECANT_STEPS = 100      # by then the solver would have been cheaper
-    MOST_SKETCHED_WEIGHTS = 1 << 21  # more would double a large plan's memory
 
 
 cdef struct ShortcutPlan:
@@ -97,21 +96,43 @@ cdef bint shortcut_applies(const Network* net, const bs_options* options) noexce
     """It is a start besides the solver's, of many cheap steps, so tight limits on either rule it out."""
     if plan_options(options) & ~SHORTCUT_OPTIONS or options.max_starts == 1 or 0 < options.max_iter < LEAST_SECANT_ITER:
         return False
-    return ((head_is_linear(net) or aims_at_raw_outputs(net, options))
-            and min(net.p, net.m) <= FEATURES and net.n_weights <= MOST_SKETCHED_WEIGHTS)
+    return min(net.p, net.m) <= FEATURES
 
 
-cdef bint plan_shortcut(ShortcutPlan* plan, const Problem* problem, const Table* table, double* spare) noexcept nogil:
-    """False if the features leave the answer open. Spare holds 1 + FEATURES times the network's widest layer."""
+cdef bint sketch_is_true(const ShortcutPlan* plan, Probe* probe) noexcept nogil:
+    """Whether single precision holds the network's range, to an error that the check's corrections can remove."""
+    cdef const Features* features = &plan.table.features
+    cdef const Region* region = probe.region
+    cdef singles* x = <singles*>probe.jacobian
+    cdef singles sketched[FEATURES]
+    cdef lane components[FEATURES]
+    cdef uint64_t state = 7
+    cdef int i
+    draw_probe(probe, &state)
+    evaluate_probe(probe, plan.problem.survey.raw)
+    multiply(&features.projection, features.offset, probe.y, <lane*>components, 1)
+    for i in range(region.p):
+        store_half(<float*>&x[i], (probe.x[i] - region.centre[i]) * region.inverse_scale[i])
+    run_sketch(&plan.sketch, &probe.scratch, x, sketched, 1)
+    for i in range(features.n_components):
+        if bits_of(finite(components[i]) & ~less(magnitude(widen(<float*>&sketched[i]) - components[i]), splat(1e-2))):
+            return False
+    return True
+
+
+cdef bint plan_shortcut(
+    ShortcutPlan* plan, const Problem* problem, const Table* table, Probe* probe, double* spare
+) noexcept nogil:
+    """False if the features leave the answer open, or the sketch is off. Spare holds 1 + FEATURES widest vectors."""
     cdef const Features* features = &table.features
     cdef int p = problem.p, m = problem.m
-    if features.count < min(problem.rank, m):
+    if features.count < min(problem.net.rank, m):
         return False
     plan.problem, plan.table = problem, table
     plan.max_steps = min(problem.options.max_iter // 2, <int>MOST_SECANT_STEPS)
     plan.patience = 3 + min(p, m) // 2  # each step teaches one direction
     # A long step is a guess. Where there are many answers, it may well find one that is far from the region.
-    plan.reach = <float>(min(p, m) / (16.0 if p > problem.rank or p > m else 4.0))
-    draw_sketch(&plan.sketch, problem.net, problem.region.centre, problem.region.scale, &features.projection,
+    plan.reach = <float>(min(p, m) / (16.0 if p > problem.net.rank or p > m else 4.0))
+    draw_sketch(&plan.sketch, problem.region.centre, problem.region.scale, &features.projection,
                 features.offset, problem.survey.raw, spare)
-    return True
+    return sketch_is_true(plan, probe)

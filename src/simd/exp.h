@@ -1,4 +1,4 @@
-/* Branch-free exp and its relatives on lanes, for the half line that the activations need. NaN passes through.
+/* Elementary functions on lanes, some only for the half line that the activations need. NaN passes through.
  * Each polynomial is mpmath.chebyfit of the function and interval named beside it. */
 #ifndef BS_EXP_H
 #define BS_EXP_H
@@ -28,15 +28,28 @@ PRIMITIVE lane minus_logs(lane x, lane n, double factor) {
     return madd(n, splat(-0x1.a39ef35793c76p-33 * factor), madd(n, splat(-0x1.62e42feep-1 * factor), x));
 }
 
-/* For x <= 0, exp(x) = power (1 + result). */
-PRIMITIVE lane reduce_exp(lane x, lane *power) {
+/* For |r| <= ln 2 / 2. */
+PRIMITIVE lane expm1_reduced(lane r) {
     static const double remainder[] = { /* (expm1(r) - r) / r^2 on [-ln 2 / 2, ln 2 / 2] */
         2.5100375832561234e-08, 2.7620075879983367e-07, 2.7557268480310024e-06, 2.4801521322368692e-05,
         0.00019841269863040545, 0.0013888888917196719, 0.008333333333330065, 0.041666666666624164,
         0.16666666666666669, 0.5000000000000001};
-    x = larger(splat(-709), x);
-    lane r = minus_logs(x, round_product(x, M_LOG2E, power), 1);
     return madd(r * r, POLYNOMIAL(remainder, r), r);
+}
+
+/* For x <= 0, exp(x) = power (1 + result). */
+PRIMITIVE lane reduce_exp(lane x, lane *power) {
+    x = larger(splat(-709), x);
+    return expm1_reduced(minus_logs(x, round_product(x, M_LOG2E, power), 1));
+}
+
+/* For any x. The power of two comes in two halves, so that only the result can overflow or underflow. */
+PRIMITIVE lane exponential(lane x) {
+    lane first, second;
+    x = clip(x, splat(-746), splat(710));
+    lane n = round_product(x, M_LOG2E, &first);
+    round_product(n - round_product(n, 0.5, &first), 1, &second);
+    return madd(first, expm1_reduced(minus_logs(x, n, 1)), first) * second;
 }
 
 PRIMITIVE lane exp_negative(lane x) {
@@ -72,13 +85,47 @@ PRIMITIVE lane logistic_negative(lane x) {
     return above / (above + (even - odd));
 }
 
-/* log(1 + t) = 2 atanh(t / (2 + t)), for t in [0, 1]. */
+/* log(1 + t) = 2 atanh(t / (2 + t)), for t in [-1/2, 1]. */
 PRIMITIVE lane log1p_unit(lane t) {
     static const double series[] = { /* 2 atanh(sqrt(u)) / sqrt(u) on [0, 1/9] */
         0.17044163562781398, 0.0832450651186082, 0.12110168728069218, 0.13300374032674625, 0.1538661404230401,
         0.18181740832504806, 0.22222224080747674, 0.28571428545454114, 0.4000000000018575, 0.6666666666666615, 2.0};
     lane s = t / (2 + t);
     return s * POLYNOMIAL(series, s * s);
+}
+
+/* For any x, as 2^n times a number between sqrt(1/2) and sqrt(2). */
+PRIMITIVE lane logarithm(lane x) {
+    typedef uint64_t words __attribute__((vector_size(8 * LANES)));
+    mask subnormal = less(x, splat(0x1p-1022));
+    words bits = (words)where(subnormal, x * 0x1p54, x);
+    words exponent = (bits + ((words)splat(1) - (words)splat(M_SQRT1_2))) >> 52;
+    lane n = (lane)(exponent | (words)splat(0x1p52)) - (0x1p52 + 1023) - only(subnormal, splat(54));
+    lane value = -minus_logs(-log1p_unit((lane)(bits - ((exponent - 1023) << 52)) - 1), n, 1);
+    lane special = where(less(x, splat(0)), splat(NAN), where(equal(x, splat(0)), splat(-INFINITY), x));
+    return where(less(splat(0), x) & less(x, splat(INFINITY)), value, special);
+}
+
+/* By Taylor's series about the nearest multiple n of pi / 2, whose first two parts have 33 bits, so that n times each
+ * is exact up to a million. Beyond that, libm takes over. */
+PRIMITIVE lane sine_and_cosine(lane x, lane *cosine) {
+    static const double odd[] = {1 / 355687428096e3, -1 / 1307674368e3, 1 / 6227020800., -1 / 39916800., 1 / 362880.,
+                                 -1 / 5040., 1 / 120., -1 / 6.};
+    static const double even[] = {1 / 20922789888e3, -1 / 87178291200., 1 / 479001600., -1 / 3628800., 1 / 40320.,
+                                  -1 / 720., 1 / 24., -1 / 2., 1};
+    lane shifted = madd(x, splat(M_2_PI), splat(0x1.8p52)), n = shifted - 0x1.8p52;
+    lane r = madd(n, splat(-0x1.0b4611a6p-34), madd(n, splat(-0x1.921fb544p0), x));
+    r = madd(n, splat(-0x1.3198a2e037073p-69), r);
+    lane square = r * r, s = madd(r * square, POLYNOMIAL(odd, square), r), c = POLYNOMIAL(even, square);
+    mask swapped = -((mask)shifted & 1), negated = -((mask)shifted >> 1 & 1) & INT64_MIN;
+    lane sine = (lane)((mask)where(swapped, c, s) ^ negated);
+    *cosine = (lane)((mask)where(swapped, -s, c) ^ negated);
+    for (unsigned far = bits_of(less(splat(1e6), magnitude(x))); far;) {
+        int i = pop_lane(&far);
+        sine[i] = sin(x[i]);
+        (*cosine)[i] = cos(x[i]);
+    }
+    return sine;
 }
 
 /* The normal distribution's upper tail, times exp(x^2 / 2), for x in [0, 38]. */

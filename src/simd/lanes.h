@@ -99,6 +99,12 @@ PRIMITIVE lane madd(lane a, lane b, lane c) { return a * b + c; }
 PRIMITIVE singles madd_singles(singles a, singles b, singles c) { return a * b + c; }
 #endif
 
+/* a b, but 0 where either is, even if the other is not finite. */
+PRIMITIVE lane guarded_product(lane a, lane b) { return (lane)((mask)(a * b) & (mask)(a != 0) & (mask)(b != 0)); }
+PRIMITIVE singles guarded_product_singles(singles a, singles b) {
+    return (singles)((picks)(a * b) & (picks)(a != 0) & (picks)(b != 0));
+}
+
 /* 1 / sqrt(a) to 2 ulp, for a positive and finite. */
 PRIMITIVE lane inverse_root(lane a) {
 #if LANES == 8

@@ -36,6 +36,8 @@ cdef extern from "exp.h" nogil:
     lane inverse_root(lane a)
     lane madd(lane a, lane b, lane c)
     singles madd_singles(singles a, singles b, singles c)
+    lane guarded_product(lane a, lane b)
+    singles guarded_product_singles(singles a, singles b)
     singles narrow(lane a)
     lane widen(const float* source)
     lane rearrange(lane values, picks indices)
@@ -49,6 +51,9 @@ cdef extern from "exp.h" nogil:
     int place_of_least(singles values)
     void prefetch(const void* address)
 
+    lane exponential(lane x)
+    lane logarithm(lane x)
+    lane sine_and_cosine(lane x, lane* cosine)
     lane exp_negative(lane x)
     lane expm1_negative(lane x)
     lane tanh_positive(lane x)

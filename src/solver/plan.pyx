@@ -47,7 +47,8 @@ cdef void choose_method(Plan* plan) noexcept nogil:
     cdef Method* method = &plan.method
     cdef bint has_precision = problem.precision.entries != NULL
     method.dual = problem.m < problem.p and (not has_precision or options.prefer == BS_ANY and problem.p > SMALL_SYSTEM)
-    plan.work, plan.step_work = estimate_work(problem.net), step_work(problem.p, problem.m, method.dual, has_precision)
+    plan.work = estimate_work(problem.net, problem.survey.single)
+    plan.step_work = step_work(problem.p, problem.m, method.dual, has_precision)
     method.updates_jacobian = plan.work.jacobian > 2 * (plan.work.forward + plan.step_work)
     method.measures_influence = method.dual and options.prefer == BS_SPARSE
     method.abandons_crawls, method.max_steps = not options.noisy, options.max_iter
@@ -66,15 +67,17 @@ cdef int study_network(Plan* plan, Probe* probe, int n_samples, double* spare) n
     if problem.precision.entries != NULL and not find_precision(problem):
         return BS_ERROR_VALUE
     survey_outputs(&problem.survey, probe, n_samples, spare)
+    choose_method(plan)
     choose_features(&plan.table.features, problem, plan.has_shortcut, spare, n_samples,
                     spare + <ptrdiff_t>n_samples * problem.m)
-    plan.has_shortcut = plan.has_shortcut and plan_shortcut(&plan.shortcut, problem, &plan.table, spare)
+    plan.has_shortcut = plan.has_shortcut and plan_shortcut(&plan.shortcut, problem, &plan.table, probe, spare)
     size_table(&plan.table, problem, plan.has_shortcut, &plan.work, plan.step_work)
     return BS_OK if build_table(&plan.table, problem, probe, plan.work.single) else BS_ERROR_MEMORY
 
 
 cdef int complete_plan(Plan* plan) noexcept nogil:
-    cdef int n_samples = 8 * <int>clamp(min(65536.0 / plan.problem.m, 1e7 / plan.work.forward), 4, 64)
+    cdef double forward_work = estimate_work(plan.problem.net, False).forward
+    cdef int n_samples = 8 * <int>clamp(min(65536.0 / plan.problem.m, 1e7 / forward_work), 4, 64)
     cdef Probe probe
     cdef Arena arena = open_arena(NULL)
     take_study(&arena, &plan.problem, &probe, n_samples)
@@ -98,7 +101,6 @@ cdef int create_plan(const Network* net, const bs_options* options, void** resul
     lay_out_plan(plan, &arena, net, options)
     plan.rules = choose_rules(options)
     fill_in_defaults(&plan.problem.options)
-    choose_method(plan)
     cdef int error = complete_plan(plan)
     if error:
         destroy_plan(plan)

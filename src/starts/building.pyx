@@ -155,12 +155,6 @@ cdef void differentiate_features(const Table* table, Builder* builder) noexcept 
             builder.slopes[k * p + i] = column[k]
 
 
-cdef inline void store_half(float* target, lane values) noexcept nogil:
-    cdef int slot
-    for slot in range(LANES):
-        target[slot] = <float>cell(&values, 0, slot)[0]
-
-
 cdef void fill_half_leaf(const Table* table, Builder* builder, int first) noexcept nogil:
     """With G the features' slopes and C the correlation, the inputs' slopes are C Gᵀ (G C Gᵀ + damping)⁻¹."""
     cdef int p = table.p, d = table.features.count, i, k, slot

@@ -79,7 +79,7 @@ cdef void choose_features(
             features.known[n_known] = i
             n_known += 1
     # Further components are mostly curvature, which helps to tell basins apart but slows secant steps.
-    cdef int count = min(problem.rank, m) + SPARE_COMPONENTS if for_secants else USUAL_FEATURES - n_known
+    cdef int count = min(problem.net.rank, m) + SPARE_COMPONENTS if for_secants else USUAL_FEATURES - n_known
     count = min(count, m, FEATURES - n_known)
     find_components(features, count, samples, n_samples, m, scores)
 

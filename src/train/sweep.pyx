@@ -23,6 +23,7 @@ from libc.string cimport memset
 from simd.lanes cimport LANES, lane, load, madd, splat, store
 from train.sums cimport CURVATURE, GRADIENT, INPUT_TILE, UNIT_TILE, WIDEST_VECTOR, Layer, Order, Sweep, pieces, triangle
 
+include "../base/lanes.pyx"
 include "../network/activations.pyx"
 include "multiply.pyx"
 

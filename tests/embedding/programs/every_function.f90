@@ -10,6 +10,8 @@ program every_function
   integer(c_int8_t) :: workspace(100000)
   integer(c_size_t), parameter :: room = size(workspace)
   type(c_ptr) :: network, plan
+  type(bs_operation), target :: steps(2)
+  type(bs_graph) :: graph
   type(bs_options) :: options
   type(bs_batch) :: batch
   type(bs_iteration) :: job
@@ -45,6 +47,16 @@ program every_function
   print '(a)', bs_version()
   print '(a)', bs_network_isa(network)
   call bs_plan_destroy(plan)
+  call bs_network_destroy(network)
+
+  ! The square of the same layer's second output.
+  steps(1) = bs_operation(BS_PRODUCT, 3, n_in=2, n_out=3, weights=c_loc(w), biases=c_loc(b))
+  steps(2) = bs_operation(BS_MULTIPLY, 1, first=3, second=3)
+  graph = bs_graph(n_inputs=2, n_operations=2, operations=c_loc(steps))
+  if (graph%struct_size /= c_sizeof(graph)) error stop "struct_size"
+  if (bs_network_from_graph(graph, network) /= BS_OK) error stop 7
+  if (bs_predict(network, 2_c_ptrdiff_t, x, y, workspace, room) /= BS_OK) error stop 8
+  call expect(y(1:2, 1), [36, 144])
   call bs_network_destroy(network)
 
 contains
