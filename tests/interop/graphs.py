@@ -32,11 +32,12 @@ class Graph:
         return name
 
     def __getattr__(self, operator):
-        def add(*operands, **attributes):
+        def add(*operands, results=1, **attributes):
             name = f"{operator}_{len(self.nodes)}"
             inputs = [operand if isinstance(operand, str) else self.constant(operand) for operand in operands]
-            self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-            return name
+            outputs = [name, *(f"{name}_{k}" for k in range(1, results))]
+            self.nodes.append(helper.make_node(operator, inputs, outputs, name, **attributes))
+            return outputs if results > 1 else name
 
         return add
 
@@ -49,7 +50,7 @@ class Graph:
 
 def build(form, **options):
     graph = Graph(**options)
-    return graph.model(form(graph))
+    return graph.model(*np.ravel(form(graph)).tolist())
 
 
 def run(model, rows, together=True):
@@ -70,7 +71,8 @@ def run(model, rows, together=True):
         shape = shape if together else [abs(size) for size in shape]
         batches = [rows.reshape(shape)] if -1 in shape else rows.reshape(-1, *shape)
         feeds = [{inputs[0].name: batch} for batch in batches]
-    return np.array([session.run(None, feed)[0] for feed in feeds]).reshape(len(rows), -1)
+    ports = zip(*(session.run(None, feed) for feed in feeds), strict=True)
+    return np.hstack([np.reshape(batches, (len(rows), -1)) for batches in ports])
 
 
 def between_layers(activation):
@@ -163,6 +165,105 @@ FORMS = {
     "named columns": build(lambda g: g.dense(g.Concat("b", "c", "a", axis=1)), shape=["n", 1], inputs="abc"),
     "view": build(_view, shape=["n", 2, 3]),
 }
+
+
+def _image(g, z):
+    return g.Reshape(g.dense(z, 3, 24), [0, 2, 3, 4])
+
+
+def _squeeze_if_one(g, z):
+    branches = {}
+    for name, node in (("then", ("Squeeze", [z, g.constant([1])])), ("else", ("Identity", [z]))):
+        result = helper.make_tensor_value_info(name, g.type, None)
+        branches[f"{name}_branch"] = helper.make_graph([helper.make_node(*node, [name])], name, [], [result])
+    return g.If(g.Equal(g.Gather(g.Shape(z), [1]), [1]), **branches)
+
+
+def _assigned(g, z):
+    """As PyTorch writes ``out = zeros(n, 3); out[:, 1] = z[:, 0]``."""
+    rows = g.Unsqueeze(g.Range(0, g.Gather(g.Shape(z), 0), 1), [1])
+    places = g.Concat(rows, g.Expand([1], g.Shape(rows)), axis=1)
+    return g.ScatterND(g.ConstantOfShape(g.Shape(z)), places, g.Gather(z, 0, axis=1))
+
+
+def _masked(g, z):
+    above = g.Greater(z, 0.5)
+    masks = (g.Cast(mask, to=TensorProto.FLOAT) for mask in (above, g.Not(above)))
+    return g.Add(g.Mul(next(masks), g.Exp(z)), g.Mul(z, next(masks)))
+
+
+def _each(names, *operands, **attributes):
+    return lambda g, z: [getattr(g, name)(*(f(g, z) for f in operands), **attributes) for name in names.split()]
+
+
+def _same(g, z):
+    return z
+
+
+def _tanh(g, z):
+    return g.Tanh(g.Mul(z, 0.3))
+
+
+def _positive(g, z):
+    return g.Add(g.Abs(z), 1.1)
+
+
+ML = {"domain": "ai.onnx.ml"}
+STEPS = {  # of a dense layer's three values
+    "residual": lambda g, z: g.Add(g.dense(g.Tanh(z)), "x"),
+    "two heads": lambda g, z: [g.dense(g.Tanh(z), 3, 1), g.Exp(g.dense(g.Sigmoid(z), 3, 2))],
+    "glu": lambda g, z: (lambda a, b: g.Mul(a, g.Sigmoid(b)))(*g.Split(g.dense(z, 3, 6), [3, 3], axis=1, results=2)),
+    "uneven split": lambda g, z: g.Split(z, axis=-1, num_outputs=2, results=2)[::-1],
+    "activations": _each("Selu Mish Softsign HardSwish HardSigmoid ThresholdedRelu Shrink Softmax LogSoftmax", _same),
+    "other alphas": _each("Elu Celu Selu HardSigmoid LeakyRelu", _same, alpha=0.6),
+    "tanh gelu": _each("Gelu", _same, approximate="tanh"),
+    "slope by unit": lambda g, z: g.PRelu(z, g.random(3)),
+    "low threshold": lambda g, z: softplus(g, z, threshold=2.0),
+    "functions": _each("Sin Cos Tan Sinh Cosh Asin Acos Atan Asinh Atanh Erf Abs Neg", _tanh),
+    "positive functions": _each("Log Sqrt Reciprocal Acosh", _positive),
+    "rounding": _each("Floor Ceil Round Sign", _same),
+    "of two": _each("Sub Mul Div Pow Max Min Sum Mean", _positive, lambda g, z: g.Exp(_tanh(g, z))),
+    "clip": lambda g, z: [g.Clip(z, -0.5, 1.0), g.Clip(z, "", 0.5), g.Pow(z, 3.0), g.Pow(10.0, _tanh(g, z))],
+    "where": lambda g, z: g.Where(g.And(g.Less(z, "x"), g.GreaterOrEqual(z, -1.0)), g.Sin(z), 2.0),
+    "masks": _masked,
+    "reductions": _each(
+        "ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSumExp",
+        _same,
+        lambda g, z: [-1],
+        keepdims=0,
+    ),
+    "running sums": lambda g, z: [g.CumSum(z, 1), g.CumSum(z, 1, exclusive=1, reverse=1)],
+    "layer norm": lambda g, z: [g.LayerNormalization(z, g.random(3), g.random(3)), g.LpNormalization(z, p=1)],
+    "instance norm": lambda g, z: g.InstanceNormalization(_image(g, z), g.random(2), g.random(2)),
+    "einsum": lambda g, z: g.Einsum(z, g.random(2, 3, 3), g.Tanh(z), equation="ni,oij,nj->no"),
+    "computed matrices": lambda g, z: g.MatMul(image := _image(g, z), g.Transpose(image, perm=[0, 1, 3, 2])),
+    "ensemble": lambda g, z: g.ReduceMean(g.Tanh(g.MatMul(z, g.random(4, 3, 2))), [0], keepdims=0),
+    "copies": lambda g, z: [
+        g.Tile(z, [1, 2]),
+        g.Expand(g.Unsqueeze(z, [1]), [2, 1]),
+        g.Slice(z, [-1], [-9], [1], [-2]),
+    ],
+    "pads": lambda g, z: [g.Pad(z, [0, 2, 0, -1], 1.5), g.Pad(z, [1, 1], "", [1], mode="reflect")],
+    "assignment": _assigned,
+    "sequence": lambda g, z: g.SequenceAt(g.SplitToSequence(z, axis=1, keepdims=0), -1),
+    "if on a shape": lambda g, z: _squeeze_if_one(g, g.dense(z, 3, 1)),
+    "convolution": lambda g, z: [
+        g.Conv(_image(g, z), g.random(4, 1, 2, 2), g.random(4), group=2, pads=[0, 1, 1, 0], dilations=[1, 2]),
+        g.Conv(_image(g, z), g.random(1, 2, 2, 3), strides=[2, 2], auto_pad="SAME_LOWER"),
+        g.ConvTranspose(_image(g, z), g.random(2, 1, 2, 2), strides=[1, 2], pads=[1, 0, 0, 1], output_padding=[0, 1]),
+    ],
+    "pools": _each("MaxPool AveragePool", _image, kernel_shape=[2, 3], pads=[1, 0, 0, 1]),
+    "global pools": _each("GlobalMaxPool GlobalAveragePool", _image),
+    "scikit-learn": lambda g, z: [
+        g.Normalizer(g.Imputer(z, imputed_value_floats=[0.0], replaced_value_float=np.nan, **ML), norm="L2", **ML),
+        g.LinearRegressor(z, coefficients=g.random(6).tolist(), intercepts=[1.0, 2.0], targets=2, **ML),
+    ],
+    "a node that nothing needs": lambda g, z: [g.ArgMax(z), g.Tanh(z)][1],
+}
+GRAPHS = {name: build(lambda g, step=step: step(g, g.dense("x"))) for name, step in STEPS.items()}
+GRAPHS["old softmax"] = build(lambda g: g.Softmax(_image(g, "x"), axis=2), opset=11)
+GRAPHS["old attributes"] = build(lambda g: g.ReduceSum(g.Clip("x", min=-0.5), axes=[1]), opset=9)
+GRAPHS["example batch"] = build(lambda g: g.Sin(g.Reshape(_image(g, "x"), [5, -1])), shape=[5, 3])
 
 
 def saved(model, folder, **options):

@@ -40,6 +40,8 @@ def relu(z):
         {"act": relu, "last": np.exp},
         {"act": np.floor},
         {"last": np.log},
+        {"act": relu, "last": lambda z: np.log(1 - 1 / (1 + np.exp(-z)))},
+        {"act": relu, "last": lambda z: np.log(1 + np.exp(z - 20))},
         {"last": np.reciprocal},
     ],
     ids=str,

@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ import backsolve as bs
 
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
+torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)
@@ -96,26 +99,66 @@ def test_weights_of_lower_precision_come_exactly(dtype):
     assert bs.from_torch(layer).weights[0].tolist() == layer.weight.tolist()
 
 
+def on_channels(layer):
+    return nn.Sequential(nn.Linear(3, 12), nn.Unflatten(1, (2, 6)), layer, nn.Flatten())
+
+
+def assigned(x):
+    y = x.new_empty(len(x), 4)
+    y[:, [0, 3]], y[:, 1:3] = x[:, :2].exp(), 2
+    y[:, 1].mul_(x[:, 2])
+    y[y < 0] = 0.5
+    return y
+
+
+def guarded(x):
+    assert torch.isfinite(x).all()
+    x.argmax(), torch.randn_like(x)  # neither reaches the output
+    return x.sin()
+
+
+STEPS = [
+    *(nn.Hardshrink(), nn.Hardsigmoid(), nn.RReLU(), nn.Softshrink(), nn.Tanhshrink(), nn.Threshold(0.1, 2)),
+    *(nn.CELU(-0.5), nn.Softplus(threshold=1), nn.Softmin(1), nn.LogSoftmax(1), nn.RMSNorm(3, 1e-6), nn.GRUCell(3, 2)),
+    on_channels(nn.InstanceNorm1d(2, affine=True)),
+    on_channels(nn.Conv1d(2, 4, 3, stride=2, padding=1, groups=2, padding_mode="reflect")),
+    on_channels(nn.ConvTranspose1d(2, 4, 3, stride=2, padding=1, output_padding=1, groups=2)),
+    on_channels(nn.MaxPool1d(3, 2, 1)),
+    on_channels(nn.AvgPool1d(3, 2, 1, count_include_pad=False)),
+    on_channels(nn.Upsample(scale_factor=2, mode="linear")),
+    assigned,
+    guarded,
+    lambda x: F.bilinear(x, x.tanh(), torch.arange(18.0).to(x).view(2, 3, 3)),
+    lambda x: torch.cdist(x, torch.eye(3).to(x)) + x.norm(1, dim=1, keepdim=True) + x.logsumexp(1, keepdim=True),
+    lambda x: torch.cat([x.roll(1, 1), x.flip(1), x.repeat(1, 2), x.diff(), F.pad(x, (1, -1), value=2.0)], 1),
+    lambda x: torch.stack(torch.var_mean(x, 1) + torch.std_mean(x, 1, correction=0), 1),
+    lambda x: ((x > 0) & (x < 1)) * 2 + x.masked_fill(x > 1, 3) + x % 2 + x.div(0.3, rounding_mode="floor"),
+    lambda x: x.gather(1, torch.tensor([[2, 0]]).expand(len(x), 2)) * x.index_select(1, torch.tensor([1, 1])),
+    lambda x: x.scatter(1, torch.tensor([[2, 0]]).expand(len(x), 2), x.cos()),
+]
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_other_step(step):
+    assert_same_function(nn.Sequential(nn.Linear(3, 3), step if isinstance(step, nn.Module) else Step(step)))
+
+
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (nn.LayerNorm(3), "LayerNorm '1'"),
-        (nn.Softmax(1), "Softmax '1'"),
-        (nn.Conv1d(1, 1, 1), "Conv1d '1'"),
-        (nn.ReLU6(), "ReLU6 '1'"),
-        (nn.ELU(0.5), "ELU.*alpha"),
-        (nn.CELU(-0.5), "CELU.*alpha"),
-        (nn.GELU("tanh"), "GELU.*tanh approximation"),
-        (nn.Softplus(threshold=1), "Softplus.*threshold"),
+        (lambda x: x.sort().values, "sort in Step '1' is not supported"),
+        (lambda x: x.lgamma(), "lgamma in Step '1'"),
+        (lambda x: x + x.max(1, keepdim=True).indices, "max in Step '1'.*positions"),
         (nn.BatchNorm1d(3, track_running_stats=False), "BatchNorm1d.*each batch"),
-        (lambda x: x + x.tanh(), "add in Step '1'.*skip connection"),
-        (lambda x: x * x, "mul in Step"),
-        (lambda x: 1 / x, "div in Step"),
-        (lambda x: x if x[0, 0] > 0 else -x, "getitem"),
+        (lambda x: x - x.mean(0), "mean in Step '1'.*mixes different rows"),
+        (lambda x: x / len(x), "could not be followed"),
+        (lambda x: x if x[0, 0] > 0 else -x, "Step '1'.*control flow"),
+        (lambda x: torch.from_numpy(np.tanh(x.numpy())), "numpy in Step '1'"),
         (lambda x: x.to(torch.int64).float(), "int64"),
-        (lambda x: F.dropout(x, 0.5), "random"),
-        (lambda x: x + torch.randn(3), "something else on each call"),
-        (lambda x: torch.zeros(1, 3), "computed from its input"),
+        (lambda x: F.dropout(x, 0.5), "dropout.*random"),
+        (lambda x: x + torch.randn(3), "randn.*random"),
+        (lambda x: x + random.random(), "something else on each call"),
+        (lambda x: torch.zeros(len(x), 3), "computed from its input"),
     ],
 )
 def test_anything_else_is_refused_by_name(step, message):
@@ -123,11 +166,41 @@ def test_anything_else_is_refused_by_name(step, message):
         bs.from_torch(around(step))
 
 
-def test_refusal_names_the_step_when_layers_are_declared_out_of_order():
-    module = Step(lambda x: module.last(module.first(x).exp()))
-    module.last, module.first = nn.Linear(5, 1), nn.Linear(3, 5)
-    with pytest.raises(ValueError, match="exp in Step is not supported"):
+def holding(function, *sizes):
+    module = Step(lambda x: function(module.layer, x))
+    module.layer = nn.Linear(*sizes)
+    return module
+
+
+@pytest.mark.parametrize(
+    ("module", "width"),
+    [
+        (nn.Tanh(), 1),
+        (holding(lambda layer, x: layer(x.view(-1, 1)), 1, 3), 1),
+        (holding(lambda layer, x: layer(x - torch.ones(70)), 70, 2), 70),
+        (holding(lambda layer, x: layer(torch.cat([x, x**2], 1)), 10, 2), 5),
+        (holding(lambda layer, x: layer(x[:, :3]) * x[:, -1:], 3, 2), 4),
+        (holding(lambda layer, x: layer(x.flatten()), 4, 2), 4),
+    ],
+)
+def test_number_of_inputs_is_found(module, width):
+    assert bs.from_torch(module).n_inputs == width
+
+
+def test_inputs_may_be_given():
+    module = Step(lambda x: x.sum(1))
+    with pytest.raises(ValueError, match="any number of inputs; say how many with inputs="):
         bs.from_torch(module)
+    assert bs.from_torch(module, 3).predict([1, 2, 4]).tolist() == [[7]]
+    assert bs.from_torch(module, ["a", "b"]).input_names == ("a", "b")
+    with pytest.raises(ValueError, match=r"fails on a tensor of shape \(rows, 2\).*cannot be multiplied"):
+        bs.from_torch(nn.Linear(3, 1), 2)
+
+
+def test_outputs_are_joined_under_their_keys():
+    net = bs.from_torch(Step(lambda x: {"pair": torch.stack([x, 2 * x]), "none": None, "last": x[:, 0] + 5}))
+    assert net.output_names == ("pair_0", "pair_1", "last")
+    assert net.predict([[1], [3]]).tolist() == [[1, 2, 6], [3, 6, 8]]
 
 
 def test_state_dict_is_not_a_module():
@@ -136,13 +209,12 @@ def test_state_dict_is_not_a_module():
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
-def test_what_cannot_be_followed_is_never_taken_for_nothing():
+def test_scripted_function_that_works_in_place():
     @torch.jit.script
     def squash(x):
         return x.tanh_()
 
-    with pytest.raises(ValueError, match="could not be followed"):
-        bs.from_torch(around(lambda x: squash(x)))
+    assert assert_same_function(around(lambda x: squash(x))).activations == ("tanh", "identity")
 
 
 class LowRank(nn.Linear):

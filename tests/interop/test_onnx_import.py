@@ -2,8 +2,8 @@ import copy
 
 import numpy as np
 import pytest
-from interop.graphs import ACTIVATIONS, FORMS, Graph, batch_norm, between_layers, build, run, saved, softplus
-from onnx import TensorProto, helper, numpy_helper
+from interop.graphs import ACTIVATIONS, FORMS, GRAPHS, Graph, batch_norm, between_layers, build, run, saved
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 import backsolve as bs
 
@@ -14,8 +14,15 @@ def assert_matches_onnxruntime(net, model):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_form_matches_onnxruntime(form, tmp_path):
-    assert_matches_onnxruntime(bs.load(saved(FORMS[form], tmp_path)), FORMS[form])
+def test_chain_matches_onnxruntime(form, tmp_path):
+    net = bs.load(saved(FORMS[form], tmp_path))
+    assert_matches_onnxruntime(net, FORMS[form])
+    assert len(net.weights) == len(net.layer_sizes) - 1
+
+
+@pytest.mark.parametrize("form", GRAPHS)
+def test_graph_matches_onnxruntime(form, tmp_path):
+    assert_matches_onnxruntime(bs.load(saved(GRAPHS[form], tmp_path)), GRAPHS[form])
 
 
 @pytest.mark.parametrize(
@@ -53,47 +60,83 @@ def test_wide_bottleneck_stays_factored(tmp_path):
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
-        (lambda g, z: g.Add(g.Tanh(z), "x"), r"'Add_2' \(Add\).*skip connection"),
-        (lambda g, z: g.Gemm(g.Tanh(z), g.random(3, 3), z), "Gemm_2.*skip connection"),
-        (lambda g, z: g.Concat(g.Tanh(z), z, axis=1), "Concat_2.*branches"),
-        (lambda g, z: g.Softmax(z), "Softmax_1"),
+        (lambda g, z: g.Hardmax(z), r"'Hardmax_1' \(Hardmax\)"),
         (lambda g, z: g.Tanh(z, domain="elsewhere"), "elsewhere.Tanh"),
         (lambda g, z: g.Tanh(z, gain=2.0), "Tanh_1.*gain"),
-        (lambda g, z: g.Add(z, g.random(3), axis=0, broadcast=1), "Add_1.*axis"),
-        (lambda g, z: g.Mul(z, z), "Mul_1.*two computed"),
-        (lambda g, z: g.Mul(z, g.Sigmoid(g.Add(z, 1.0))), "Mul_3.*two computed"),
-        (lambda g, z: g.Mul(z, g.Sigmoid(g.dense("x"))), "Mul_3.*two computed"),
-        (lambda g, z: g.Mul(z, g.Tanh(g.Softplus(z))), "Mul_3"),
-        (lambda g, z: g.Mul(z, g.Add(g.Erf(z), 2.0)), "Mul_3"),
-        (lambda g, z: g.Erf(z), "Erf_1.*not part of a GELU"),
-        (lambda g, z: g.Div(1.0, z), "Div_1"),
-        (lambda g, z: g.Gelu(z, approximate="tanh"), "Gelu_1.*tanh approximation"),
-        (lambda g, z: g.Elu(z, alpha=0.5), "Elu_1.*alpha is 0.5"),
-        (lambda g, z: g.Celu(z, alpha=-0.5), "Celu_1.*alpha is -0.5"),
-        (lambda g, z: g.PRelu(z, g.random(3)), "PRelu_1.*slope"),
-        (lambda g, z: softplus(g, z, threshold=2.0), "Where_5"),
-        (lambda g, z: g.Where(g.Greater(g.Neg(z), 20.0), z, g.Softplus(z)), "Where_4"),
+        (lambda g, z: g.Add(z, g.random(3), axis=0, broadcast=1), "Add_1.*keyword"),
         (lambda g, z: g.Cast(z, to=TensorProto.INT64), "Cast_1"),
+        (lambda g, z: g.Gather(g.random(3, 3), g.Cast(g.Less(z, 0.0), to=TensorProto.INT64)), "Gather_3.*computed"),
+        (lambda g, z: g.If(g.Less(z, 0.0)), "If_2.*control flow"),
         (lambda g, z: g.Dropout(z, 0.5, True), "Dropout_1.*random"),
+        (lambda g, z: g.Add(z, g.RandomNormalLike(z)), "RandomNormalLike_1"),
+        (lambda g, z: g.Dropout(z, results=2)[1], "Dropout_1.*only its first output"),
         (lambda g, z: batch_norm(g, z, training_mode=1), "BatchNormalization_1.*each batch"),
-        (lambda g, z: g.Add(z, g.random(3, 1)), "Add_1.*one number a column"),
-        (lambda g, z: g.Transpose(z), "Transpose_1.*mixes rows"),
-        (lambda g, z: g.Gemm(z, g.random(3, 3), transA=1), "Gemm_1.*mixes rows"),
-        (lambda g, z: g.MatMul(g.random(3, 3), z), "MatMul_1.*not a dense layer"),
-        (lambda g, z: g.Conv(g.Unsqueeze(z, [1]), g.random(1, 1, 2)), "Conv_2"),
-        (lambda g, z: g.Conv(g.Unsqueeze(z, [1]), g.random(1, 1, 3), pads=[1, 1]), "Conv_2"),
+        (lambda g, z: g.Sub(z, g.ReduceMean(z, [0])), "ReduceMean_1.*mixes different rows"),
         (lambda g, z: g.Div(z, 0.0), "expected finite numbers"),
     ],
 )
-def test_anything_else_is_refused_by_name(nodes, message, tmp_path):
+@pytest.mark.parametrize("rows", ["n", 3])
+def test_anything_else_is_refused_by_name(nodes, message, rows, tmp_path):
     with pytest.raises(ValueError, match=f"model.onnx: .*{message}"):
-        bs.load(saved(build(between_layers(nodes), shape=[3, 3]), tmp_path))
+        bs.load(saved(build(between_layers(nodes), shape=[rows, 3]), tmp_path))
 
 
-def test_two_outputs_are_refused(tmp_path):
-    g = Graph()
-    with pytest.raises(ValueError, match="outputs 'Gemm_0', 'Gemm_1'; expected one"):
-        bs.load(saved(g.model(g.dense("x"), g.dense("x")), tmp_path))
+@pytest.mark.parametrize(
+    ("nodes", "rows", "message"),
+    [
+        (lambda g, z: g.Add(z, g.random(3, 1)), 3, "treats them differently"),
+        (lambda g, z: g.Transpose(z), 3, "mixes"),
+        (lambda g, z: g.Div(z, g.Cast(g.Size(z), to=TensorProto.FLOAT)), "n", "could not be followed"),
+    ],
+)
+def test_each_row_must_stand_alone(nodes, rows, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        bs.load(saved(build(between_layers(nodes), shape=[rows, 3]), tmp_path))
+
+
+def test_outputs_are_joined_under_their_names(tmp_path):
+    assert bs.load(saved(GRAPHS["two heads"], tmp_path)).output_names == ("Gemm_2", "Exp_5_0", "Exp_5_1")
+
+
+def test_rows_may_lie_on_any_axis_of_an_output(tmp_path):
+    model = build(lambda g: g.MatMul("x", np.array([[[1.0], [0], [0]], [[0], [0], [2]]])))
+    assert bs.load(saved(model, tmp_path)).predict([[1, 2, 3], [4, 5, 6]]).tolist() == [[1, 6], [4, 12]]
+
+
+def test_large_example_batch_costs_nothing(tmp_path):
+    model = build(lambda g: g.Sin(g.Reshape("x", [10**7, -1])), shape=[10**7, 3])
+    np.testing.assert_allclose(bs.load(saved(model, tmp_path)).predict([1, 2, 3]), np.sin([[1, 2, 3]]))
+
+
+def test_branch_that_is_masked_out_may_be_nan(tmp_path):
+    model = build(lambda g: g.Mul(g.Sqrt("x"), g.Cast(g.Greater("x", 0.0), to=TensorProto.FLOAT)))
+    assert bs.load(saved(model, tmp_path)).predict([-1, 4, 9]).tolist() == [[0, 2, 3]]
+
+
+def test_text_input_that_nothing_reads_is_left_out(tmp_path):
+    model = copy.deepcopy(FORMS["named columns"])
+    model.graph.input.insert(1, helper.make_tensor_value_info("note", TensorProto.STRING, ["n", 1]))
+    assert bs.load(saved(model, tmp_path)).input_names == ("a", "b", "c")
+
+
+def with_function(body, **attributes):
+    model = build(lambda g: g.Own("x", domain="own", **attributes))
+    model.opset_import.append(helper.make_opsetid("own", 1))
+    model.functions.append(helper.make_function("own", "Own", ["a"], ["b"], body, model.opset_import, list(attributes)))
+    return model
+
+
+def test_function_of_the_model(tmp_path):
+    node = helper.make_node("LeakyRelu", ["a"], ["b"])
+    node.attribute.add(name="alpha", ref_attr_name="slope", type=AttributeProto.FLOAT)
+    model = with_function([node], slope=0.25)
+    assert_matches_onnxruntime(bs.load(saved(model, tmp_path)), model)
+
+
+def test_function_that_calls_itself(tmp_path):
+    calls = [helper.make_node("Own", ["a"], [name], domain="own") for name in "cb"]
+    with pytest.raises(ValueError, match=r"model\.onnx"):
+        bs.load(saved(with_function(calls), tmp_path))
 
 
 def test_whole_number_arithmetic_is_refused(tmp_path):
@@ -111,10 +154,15 @@ def repeated(step, start, times):
     ("form", "width", "message"),
     [
         (lambda g: g.Tanh("x"), 10**12, "1,000,000,000,000 inputs; the limit is 4,096"),
-        (lambda g: repeated(g.Tanh, "x", 40), 3, "40 layers; the limit is 32"),
-        (lambda g: repeated(g.Tanh, "x", 30), 4096, "far more numbers"),
+        (lambda g: repeated(g.Tanh, "x", 33_000), 3, "33,000 nodes; the limit is 32,768"),
+        (lambda g: g.Add("x", repeated(g.Neg, g.ConstantOfShape([4000, 4000]), 9)), 3, "far more numbers"),
         (lambda g: g.Add("x", g.Mul(np.ones((10**4, 1)), np.ones(10**4))), 3, "100,000,000 numbers"),
-        (lambda g: g.Gather("x", np.zeros(10**5, int), axis=1), 4096, "409,600,000 numbers"),
+        (lambda g: g.Gather("x", np.zeros(10**5, int), axis=1), 4096, "100,000 values in one vector"),
+        (lambda g: g.Add("x", g.ConstantOfShape([10**6, 10**6])), 3, "1,000,000,000,000 numbers"),
+        (lambda g: g.Add("x", g.Range(0.0, 1e12, 1.0)), 3, "Range_0.*numbers"),
+        (lambda g: g.Tile("x", [10**6, 10**6]), 3, "Tile_0.*numbers"),
+        (lambda g: g.Pad("x", [0, 0, 0, 10**12]), 3, "Pad_0.*numbers"),
+        (lambda g: g.Add("x", g.MatMul(*[g.ConstantOfShape([3000, 3000])] * 2)), 3, "multiplications"),
     ],
 )
 def test_small_file_cannot_fill_memory(form, width, message, tmp_path):

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import onnx
 import pytest
+from graphs.expressions import every_kind, random_function
 from interop.graphs import Graph, run, saved
 from onnx import compose, helper, numpy_helper
 from reference import random_network
@@ -65,3 +66,19 @@ def test_metadata_outlasts_what_leaves_the_function_alone(ours, change, tmp_path
     assert net.input_names == ("a", "b", "c")
     np.testing.assert_array_equal(net.bounds, NETWORK.bounds)
     np.testing.assert_array_equal(net.domain.covariance, NETWORK.domain.covariance)
+
+
+def test_far_origin_adds_no_layer(tmp_path):
+    net = bs.Network([[[0.001]], [[1.0]]], [[-1.7e6], [0.0]], bounds=(1.7e9, 1.7e9 + 1000))
+    net.save(tmp_path / "a.onnx")
+    assert bs.load(tmp_path / "a.onnx").activations == ("tanh", "identity")
+
+
+@pytest.mark.parametrize("seed", [None, *range(10)])
+def test_saved_graph_comes_back(seed, tmp_path):
+    function, p = (every_kind, 3) if seed is None else random_function(seed)
+    net = bs.from_function(function, p, bounds=(1, 2))
+    net.save(tmp_path / "a.onnx")
+    again, rows = bs.load(tmp_path / "a.onnx"), np.random.default_rng(0).normal(size=(20, p))
+    np.testing.assert_allclose(again.predict(rows), net.predict(rows), rtol=1e-4, atol=1e-4)
+    np.testing.assert_array_equal(again.bounds, net.bounds)

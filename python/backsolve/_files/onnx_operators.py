@@ -1,296 +1,40 @@
-"""What each supported ONNX operator does to constants (arrays) and to values computed from the input (Signals).
+"""ONNX's operators in NumPy, for traced arrays and plain ones.
 
 An operator is a function of its node's inputs, with the node's attributes as keywords, so an attribute that is not
-known here is an error and never ignored.
+known here is an error and never ignored. Whatever can make a large array of small ones checks its size first.
 """
 
+import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._model.chain import ERF, LEAST_SOFTPLUS_THRESHOLD, Chain
+from .._model import layers
+from .._model.builder import Traced
+from .._model.builder.terms import intercept
+from .._model.graph import MAX_OPERATIONS
+from .._model.layers import activate, check_growth
 
-MOST_GROWTH = 1 << 24  # numbers that one node may make out of fewer: a square matrix of the greatest width
-REAL_TYPES = {1: np.float32, 10: np.float16, 11: np.float64}  # by TensorProto.DataType
-WHOLE_TYPES = {6: np.int32, 7: np.int64, 9: np.bool_}
-
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Signal:
-    """A tensor that holds, in C order, the chain's values for one row of inputs after another."""
-
-    chain: Chain
-    shape: tuple[int, ...]
-    loose_end: str | None = None  # an Erf node that has not become part of a GELU
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def rows(self) -> int:
-        return self.size // self.chain.width
+REAL_TYPES = {1: "<f4", 10: "<f2", 11: "<f8"}  # by TensorProto.DataType
+WHOLE_TYPES = {2: "u1", 3: "i1", 5: "<i2", 6: "<i4", 7: "<i8", 9: "?"}
+_MOST_MULTIPLICATIONS = 1 << 32  # in one matrix product
+_SELU = 1.6732632423543772, 1.0507009873554805  # alpha and gamma (Klambauer et al., 2017)
 
 
-@dataclass(frozen=True)
-class Exceeds:
-    """``chain > threshold``, which only the Where of a softplus may use."""
-
-    chain: Chain
-    threshold: float
-
-
-Value = Signal | Array
-
-
-def _check_growth(size: int) -> None:
-    if size > MOST_GROWTH:
-        raise ValueError(f"it would make {size:,} numbers; the limit is {MOST_GROWTH:,}")
-
-
-def _constant(value: Any) -> Array:
-    if not isinstance(value, np.ndarray):
+def _constant(value: Any) -> Any:
+    if isinstance(value, Traced):
         raise ValueError("it has a computed value where only a constant is supported")
     return value
 
 
-def _on_chain(step: Callable[..., Chain]) -> Callable[..., Signal]:
-    return lambda x, **attributes: replace(x, chain=step(x.chain, **attributes))
-
-
-# Shapes
-
-
-def _reshaped(x: Value, change: Callable[[Array], Array]) -> Value:
-    """Applies a change of shape that keeps the order."""
-    return replace(x, shape=change(np.broadcast_to(0, x.shape)).shape) if isinstance(x, Signal) else change(x)
-
-
-def _reshape(x: Value, shape: Any, *, allowzero: int = 0) -> Value:
-    sizes = [x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(shape)]
-    return _reshaped(x, lambda array: array.reshape(sizes))
-
-
-def _flatten(x: Value, *, axis: int = 1) -> Value:
-    return _reshaped(x, lambda array: array.reshape(prod(array.shape[:axis]), -1))
-
-
-def _squeeze(x: Value, axes: Any = None) -> Value:
-    return _reshaped(x, lambda array: array.squeeze(None if axes is None else tuple(axes)))
-
-
-def _unsqueeze(x: Value, axes: Any) -> Value:
-    return _reshaped(x, lambda array: np.expand_dims(array, tuple(np.ravel(axes))))
-
-
-def _rearranged(parts: Sequence[Value], move: Callable[..., Array]) -> Value:
-    """Applies a function that moves elements about. It is tried on their positions, to see where each one goes."""
-    signals = [part for part in parts if isinstance(part, Signal)]
-    if not signals:
-        return np.asarray(move(*parts))
-    if len(signals) < len(parts):
-        raise ValueError("it joins computed values and constants")
-    rows, widths = signals[0].rows, [signal.chain.width for signal in signals]
-    _check_growth(sum(widths) * max(rows, signals[0].chain.fan_in if len(signals) > 1 else 1))
-    positions = np.arange(rows * sum(widths)).reshape(rows, -1)
-    blocks = np.split(positions, np.cumsum(widths)[:-1], axis=1)
-    moved = move(*(block.reshape(signal.shape) for block, signal in zip(blocks, signals, strict=True)))
-    if not moved.size or moved.size % rows:
-        raise ValueError("it drops rows of the batch")
-    columns = moved.reshape(rows, -1) - positions[:, :1]
-    if (columns != columns[0]).any():
-        raise ValueError("it mixes rows of the batch")
-    chain = Chain.join([signal.chain for signal in signals]) if len(signals) > 1 else signals[0].chain
-    _check_growth(columns.shape[1] * chain.fan_in)
-    return replace(signals[0], chain=chain.select(columns[0]), shape=moved.shape)
-
-
-def _transpose(x: Value, *, perm: Sequence[int] | None = None) -> Value:
-    return _rearranged([x], lambda array: array.transpose(perm))
-
-
-def _gather(x: Value, indices: Any, *, axis: int = 0) -> Value:
-    _check_growth(x.size // x.shape[axis] * _constant(indices).size)
-    return _rearranged([x], lambda array: array.take(indices, axis))
-
-
-def _concat(*parts: Value, axis: int) -> Value:
-    _check_growth(sum(part.size for part in parts))
-    return _rearranged(parts, lambda *arrays: np.concatenate(arrays, axis))
-
-
-def _slice(x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Value:
-    key = [slice(None)] * len(x.shape)
-    if len(starts if axes is None else axes) > len(key):
-        raise ValueError(f"it slices more axes than {x.shape} has")
-    for k, axis in enumerate(range(len(starts)) if axes is None else axes):
-        key[axis] = slice(starts[k], ends[k], None if steps is None else steps[k])
-    return _rearranged([x], lambda array: array[tuple(key)])
-
-
-def _cast(x: Value, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
-    if to in REAL_TYPES:
-        return x if isinstance(x, Signal) else x.astype(REAL_TYPES[to]).astype(float)
-    if isinstance(x, Signal) or to not in WHOLE_TYPES:
-        raise ValueError(f"it converts to type {to}, which is not a floating-point type")
-    return x.astype(WHOLE_TYPES[to])
-
-
-def _cast_like(x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up") -> Value:
-    return _cast(x, to=11 if isinstance(like, Signal) or like.dtype.kind == "f" else 7)
-
-
-# Arithmetic
-
-
-def _by_column(constant: Array, x: Signal) -> tuple[Array, tuple[int, ...]]:
-    """A constant's value for each of a signal's columns, and the shape that the two broadcast to."""
-    shape = np.broadcast_shapes(x.shape, constant.shape)
-    starts = [axis for axis in range(len(shape) + 1) if prod(shape[axis:]) == x.chain.width]
-    if prod(shape) == x.size and starts:
-        row = shape[starts[0] :]
-        if prod(constant.shape[: max(constant.ndim - len(row), 0)]) == 1:
-            return np.broadcast_to(constant, (1,) * starts[0] + row).ravel(), shape
-    if constant.size == 1:
-        return constant.ravel(), shape
-    raise ValueError(f"its constant of shape {constant.shape} is not one number a column of {x.shape}")
-
-
-def _with_constant(step: Callable[[Chain, Array], Chain], x: Signal, constant: Any) -> Signal:
-    by_column, shape = _by_column(_constant(constant), x)
-    return replace(x, chain=step(x.chain, by_column), shape=shape)
-
-
-def _fold(function: Callable[..., Any], *operands: Any) -> Array:
-    """A function of constants, element by element."""
-    arrays = [_constant(operand) for operand in operands]
-    size = prod(np.broadcast_shapes(*(array.shape for array in arrays)))
-    if size > max(array.size for array in arrays):
-        _check_growth(size)
-    result = np.asarray(function(*arrays))
-    return result if arrays[0].dtype.kind == "f" else result.astype(np.int64)  # whole numbers divide towards 0
-
-
-def _add(a: Value, b: Value, *, broadcast: int = 0) -> Value:
-    if isinstance(a, Signal) and isinstance(b, Signal):
-        raise ValueError("it combines two computed values, as a skip connection does")
-    if isinstance(b, Signal):
-        a, b = b, a
-    return _with_constant(Chain.plus, a, b) if isinstance(a, Signal) else _fold(np.add, a, b)
-
-
-def _negate(x: Value) -> Value:
-    return replace(x, chain=x.chain.times_constant(-1)) if isinstance(x, Signal) else _fold(np.negative, x)
-
-
-def _multiply(a: Value, b: Value, *, broadcast: int = 0) -> Value:
-    if isinstance(a, Signal) and isinstance(b, Signal):
-        if a.shape != b.shape:
-            raise ValueError(f"it multiplies computed values of shapes {a.shape} and {b.shape}")
-        ungated = b if a.chain.before and b.chain.before is a.chain.before.before else a
-        return replace(ungated, chain=a.chain.times(b.chain))
-    if isinstance(b, Signal):
-        a, b = b, a
-    return _with_constant(Chain.times_constant, a, b) if isinstance(a, Signal) else _fold(np.multiply, a, b)
-
-
-def _divide(a: Value, b: Value, *, broadcast: int = 0) -> Value:
-    return _with_constant(Chain.over, a, b) if isinstance(a, Signal) else _fold(np.divide, a, b)
-
-
-def _scaler(x: Value, *, offset: Sequence[float] = (0,), scale: Sequence[float] = (1,)) -> Value:
-    return _multiply(_add(x, -np.array(offset, float)), np.array(scale, float))
-
-
-def _batch_norm(
-    x: Signal,
-    *parameters: Any,
-    epsilon: float = 1e-5,
-    training_mode: int = 0,
-    momentum: float = 0.9,
-    spatial: int = 1,
-    is_test: int = 1,
-) -> Signal:
-    if training_mode or not is_test:
-        raise ValueError("it uses the statistics of each batch; export the model in evaluation mode")
-    by_channel = (-1,) + (1,) * (len(x.shape) - 2)
-    scale, bias, mean, variance = (_by_column(_constant(part).reshape(by_channel), x)[0] for part in parameters)
-    return replace(x, chain=x.chain.batch_norm(mean, variance, epsilon).times_constant(scale).plus(bias))
-
-
-def _dropout(x: Value, ratio: Any = None, training_mode: Any = False, *, seed: int = 0, is_test: int = 1) -> Value:
-    if training_mode or not is_test:
-        raise ValueError("it is random; export the model in evaluation mode")
-    return x
-
-
-# Dense layers
-
-
-def _matmul(a: Value, b: Value) -> Signal:
-    if isinstance(a, Signal):
-        x, weights = a, _constant(b).T
-        fits, shape = a.shape[-1:] == (a.chain.width,), (*a.shape[:-1], *weights.shape[:-1])
-    elif isinstance(b, Signal):  # the weights come first, and the values are a column
-        x, weights = b, a
-        column = b.shape[-2:] == (b.chain.width, 1)
-        fits = column or b.shape == (b.chain.width,)
-        shape = (*b.shape[:-2], *weights.shape[:-1], 1) if column else weights.shape[:-1]
-    else:
-        raise ValueError("it multiplies two constant matrices")
-    if not fits or weights.ndim not in (1, 2):
-        raise ValueError(f"it multiplies shapes {a.shape} and {b.shape}, which is not a dense layer on each row")
-    return replace(x, chain=x.chain.dense(np.atleast_2d(weights)), shape=shape)
-
-
-def _gemm(
-    a: Value,
-    b: Value,
-    c: Any = None,
-    *,
-    alpha: float = 1,
-    beta: float = 1,
-    transA: int = 0,
-    transB: int = 0,
-    broadcast: int = 0,
-) -> Value:
-    product = _matmul(_transpose(a) if transA else a, _transpose(b) if transB else b)
-    scaled = _multiply(product, np.array(alpha, float))
-    return scaled if c is None else _add(scaled, _multiply(c, np.array(beta, float)))
-
-
-def _conv(
-    x: Signal,
-    kernel: Any,
-    bias: Any = None,
-    *,
-    group: int = 1,
-    pads: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    auto_pad: str = "NOTSET",
-    strides: Sequence[int] = (),
-    kernel_shape: Sequence[int] = (),
-) -> Signal:
-    """MATLAB writes a dense layer as a convolution whose kernel covers its whole input."""
-    padded = any(pads) or (auto_pad not in ("NOTSET", "VALID") and prod(x.shape[2:]) > 1)
-    if padded or group != 1 or prod(dilations) != 1 or x.shape != (x.rows, *_constant(kernel).shape[1:]):
-        raise ValueError("only a convolution whose kernel covers its whole input, unpadded, is a dense layer")
-    chain = x.chain.dense(kernel.reshape(len(kernel), -1)).plus(0 if bias is None else _constant(bias))
-    return replace(x, chain=chain, shape=(x.rows, len(kernel)) + (1,) * (len(x.shape) - 2))
-
-
-# Activations
-
-
-def _activation(name: str) -> Callable[..., Signal]:
-    return _on_chain(lambda chain: chain.then(name))
+def _integers(value: Any) -> tuple[int, ...]:
+    """A shape, or a list of axes."""
+    if np.size(_constant(value)) > MAX_OPERATIONS:
+        raise ValueError(f"it has a list of {np.size(value):,} sizes or axes")
+    return tuple(map(operator.index, np.ravel(value)))
 
 
 def _as_written(attribute: float) -> float:
@@ -298,70 +42,476 @@ def _as_written(attribute: float) -> float:
     return float(str(np.float32(attribute)))
 
 
-def _greater(x: Signal, threshold: Any) -> Exceeds:
-    return Exceeds(x.chain, _constant(threshold).item())
+# Elementwise arithmetic
 
 
-def _where(condition: Any, above: Any, below: Any) -> Signal:
+def _broadcasting(function: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(*operands: Any, broadcast: int = 0, **attributes: Any) -> Any:
+        shape = reduce(np.broadcast_shapes, map(np.shape, operands))
+        if len(operands) > 3 or prod(shape) > max(map(np.size, operands)):
+            check_growth(max(len(operands) - 2, 1), *shape)
+        return function(*operands, **attributes)
+
+    return checked
+
+
+def _divide(a: Any, b: Any) -> Any:
+    if a is b:  # as skl2onnx makes ones
+        return np.ones(a.shape, a.dtype)
+    return (a - np.fmod(a, b)) // b if a.dtype.kind == b.dtype.kind == "i" else a / b  # whole numbers go towards 0
+
+
+def _activation_behind(x: Any, activation: str) -> Any:
+    """The terms z, if x is an affine function of activation(z)."""
+    step = x.tape.sole_source(x.terms.ravel()) if isinstance(x, Traced) and x.size else None
+    return step.operands[0][x.terms["value"] - step.values[0]] if step and step.activation == activation else None
+
+
+def _multiply(a: Any, b: Any) -> Any:
+    """tf2onnx and skl2onnx choose between branches with masks, and the branch that is masked out may be NaN."""
+    for mask, values in ((a, b), (b, a)):
+        if isinstance(values, Traced) and _activation_behind(mask, "step") is not None:
+            off, on = intercept(mask.terms), intercept(mask.terms) + mask.terms["scale"]
+            if (off * on == 0).all() and (off + on == 1).all():
+                return np.where(mask, values, 0)
+    return a * b
+
+
+def _where(condition: Any, above: Any, below: Any) -> Any:
     """PyTorch writes softplus(z) as z above a threshold, where the two agree to rounding."""
-    signals = isinstance(above, Signal) and isinstance(below, Signal) and above.shape == below.shape
-    if signals and isinstance(condition, Exceeds) and condition.threshold >= LEAST_SOFTPLUS_THRESHOLD:
-        smooth: Chain = below.chain
-        if smooth.before and smooth.activation == "softplus" and smooth.matrix is None and not smooth.shift.any():
-            z = smooth.before
-            if condition.chain.equals(z) and above.chain.equals(z.times_constant(smooth.scale)):
-                return Signal(smooth, below.shape, below.loose_end)
-    raise ValueError(f"it is not the switch of a softplus with a threshold of {LEAST_SOFTPLUS_THRESHOLD} or more")
+    switch, z = _activation_behind(condition, "step"), _activation_behind(below, "softplus")
+    if switch is not None and z is not None and isinstance(above, Traced) and condition.shape == z.shape == above.shape:
+        gain, line = below.terms["scale"], above.terms
+        found = [
+            switch["value"],
+            switch["scale"],
+            line["value"],
+            line["scale"],
+            intercept(line),
+            intercept(below.terms),
+        ]
+        wanted = [z["value"], z["scale"], z["value"], gain * z["scale"], gain * intercept(z), 0 * gain]
+        is_far = intercept(z) - intercept(switch) > layers.LEAST_SOFTPLUS_THRESHOLD - 1e-9
+        if np.allclose(found, wanted, rtol=1e-12, atol=0) and (is_far & (condition.terms["scale"] == 1)).all():
+            return below
+    return np.where(condition, above, below)
 
 
-def _constant_node(**attribute: Any) -> Array:
+def _cast(x: Any, *, to: int, saturate: int = 1, round_mode: str = "up") -> Any:
+    """No real number is rounded."""
+    if to in REAL_TYPES or (to in WHOLE_TYPES and (to == 9 or x.dtype == bool or not isinstance(x, Traced))):
+        return x.astype(float if to in REAL_TYPES else bool if to == 9 else np.int64)
+    raise ValueError(f"it converts to type {to}, which is not a floating-point type")
+
+
+def _cast_like(x: Any, like: Any, *, saturate: int = 1, round_mode: str = "up") -> Any:
+    return _cast(x, to={"f": 11, "b": 9, "i": 7}[like.dtype.kind])
+
+
+def _selu(z: Any, *, alpha: float = _SELU[0], gamma: float = _SELU[1]) -> Any:
+    return layers.elu(z, alpha, gamma)
+
+
+def _shrink(z: Any, *, bias: float = 0, lambd: float = 0.5) -> Any:
+    return np.where(abs(z) > lambd, z - bias * np.sign(z), 0)
+
+
+def _dropout(x: Any, ratio: Any = None, training_mode: Any = False, *, seed: int = 0, is_test: int = 1) -> Any:
+    if training_mode or not is_test:
+        raise ValueError("it is random; export the model in evaluation mode")
+    return x
+
+
+# Shapes
+
+
+def _constant_node(**attribute: Any) -> Any:
     ((name, value),) = attribute.items()
     if name not in ("value", "value_float", "value_floats", "value_int", "value_ints"):
         raise ValueError(f"its {name} is not numbers")
     return np.asarray(value)
 
 
-OPERATORS: dict[str, Callable[..., Any]] = {
-    "Constant": _constant_node,
+def _range(start: Any, limit: Any, delta: Any) -> Any:
+    start, limit, delta = (_constant(number).item() for number in (start, limit, delta))
+    check_growth((limit - start) / delta)
+    return np.arange(start, limit, delta)
+
+
+def _reshape(x: Any, shape: Any, *, allowzero: int = 0) -> Any:
+    return x.reshape([size if size or allowzero else x.shape[axis] for axis, size in enumerate(_integers(shape))])
+
+
+def _flatten(x: Any, *, axis: int = 1) -> Any:
+    return x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:]))
+
+
+def _expand(x: Any, shape: Any) -> Any:
+    check_growth(*(full := np.broadcast_shapes(x.shape, _integers(shape))))
+    return np.broadcast_to(x, full)
+
+
+def _tile(x: Any, repeats: Any) -> Any:
+    check_growth(x.size, *_integers(repeats))
+    return np.tile(x, _integers(repeats))
+
+
+def _concat(*parts: Any, axis: int) -> Any:
+    check_growth(sum(part.size for part in parts))
+    return np.concatenate(parts, axis)
+
+
+def _split(x: Any, split: Any = None, *, axis: int = 0, num_outputs: int) -> list[Any]:
+    check_growth(num_outputs, MAX_OPERATIONS)
+    sizes = [-(-x.shape[axis] // num_outputs)] * num_outputs if split is None else _integers(split)
+    return np.split(x, np.cumsum(sizes)[:-1], axis)
+
+
+def _split_to_sequence(x: Any, split: Any = None, *, axis: int = 0, keepdims: int = 1) -> tuple[Any, ...]:
+    size = 1 if split is None else _constant(split)
+    check_growth(count := np.size(size) if np.ndim(size) else -(-x.shape[axis] // int(size)), MAX_OPERATIONS)
+    parts = _split(x, np.broadcast_to(size, count), axis=axis, num_outputs=count)
+    return tuple(parts if keepdims or split is not None else (np.squeeze(part, axis) for part in parts))
+
+
+def _concat_from_sequence(parts: tuple[Any, ...], *, axis: int, new_axis: int = 0) -> Any:
+    check_growth(len(parts), MAX_OPERATIONS)
+    return _concat(*(np.expand_dims(part, axis) if new_axis else part for part in parts), axis=axis)
+
+
+def _slice(x: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
+    key = [slice(None)] * x.ndim
+    starts, ends = _integers(starts), _integers(ends)
+    for k, axis in enumerate(range(len(starts)) if axes is None else _integers(axes)):
+        key[axis] = slice(max(starts[k], -x.shape[axis]), ends[k], None if steps is None else _integers(steps)[k])
+    return x[tuple(key)]
+
+
+def _gather(x: Any, indices: Any, *, axis: int = 0) -> Any:
+    check_growth(x.size // x.shape[axis], _constant(indices).size)
+    return np.take(x, indices, axis)
+
+
+def _nd_key(x: Any, indices: Any) -> tuple[Any, ...]:
+    check_growth(*_constant(indices).shape[:-1], *x.shape[indices.shape[-1] :])
+    return tuple(np.moveaxis(indices, -1, 0)[: x.ndim + 1])
+
+
+def _only(attribute: str, given: Any, supported: Any) -> None:
+    if given != supported:
+        raise ValueError(f"its {attribute} is {given!r}; only {supported!r} is supported")
+
+
+def _gather_nd(x: Any, indices: Any, *, batch_dims: int = 0) -> Any:
+    _only("batch_dims", batch_dims, 0)
+    return x[_nd_key(x, indices)]
+
+
+def _scatter(x: Any, indices: Any, updates: Any, *, axis: int | None, reduction: str = "none") -> Any:
+    _only("reduction", reduction, "none")
+    key = _nd_key(x, indices) if axis is None else layers.along_axis(_constant(indices), axis)
+    return layers.scattered(x, key, updates)
+
+
+def _pairs(pads: Any) -> layers.Pads:
+    """ONNX lists all that come before, and then all that come after."""
+    sizes = _integers(pads)
+    return list(zip(sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :], strict=True))
+
+
+def _pad(x: Any, pads: Any, value: Any = None, axes: Any = None, *, mode: str = "constant") -> Any:
+    if mode not in ("constant", "reflect", "edge", "wrap"):
+        raise ValueError(f"it has the mode {mode!r}")
+    widths = np.zeros((x.ndim, 2), int)
+    widths[slice(None) if axes is None else list(_integers(axes))] = _pairs(pads)
+    return layers.padded(x, widths.tolist(), 0 if value is None else value, mode)
+
+
+# Reductions and normalisation
+
+
+def _reduce(function: Any, x: Any, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Any:
+    if axes is not None and np.size(axes):
+        return function(x, _integers(axes), keepdims=bool(keepdims))
+    return function(x, () if noop_with_empty_axes else None, keepdims=bool(keepdims))
+
+
+def _sum_of(inner: Any, outer: Any, x: Any, axes: Any, keepdims: bool) -> Any:
+    return outer(np.sum(inner(x), axes, keepdims=keepdims))
+
+
+def _cumsum(x: Any, axis: Any, *, exclusive: int = 0, reverse: int = 0) -> Any:
+    (axis,) = _integers(axis)
+    totals = np.flip(np.cumsum(np.flip(x, axis), axis), axis) if reverse else np.cumsum(x, axis)
+    return totals - x if exclusive else totals
+
+
+def _on_trailing_axes(function: Callable[..., Any], x: Any, *, axis: int = 1) -> Any:
+    return function(_flatten(x, axis=axis), axis=1).reshape(x.shape)
+
+
+def _batch_norm(
+    x: Any,
+    *parameters: Any,
+    epsilon: float = 1e-5,
+    training_mode: int = 0,
+    momentum: float = 0.9,
+    spatial: int = 1,
+    is_test: int = 1,
+) -> Any:
+    if training_mode or not is_test:
+        raise ValueError("it uses the statistics of each batch; export the model in evaluation mode")
+    scale, bias, mean, variance = parameters
+    return layers.batch_norm(x, scale, bias, mean, variance, epsilon)
+
+
+def _layer_norm(
+    centre: bool, x: Any, scale: Any, bias: Any = None, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Any:
+    return _broadcasting(layers.affine)(layers.standardised(x, axis, epsilon, centre=centre), scale, bias)
+
+
+def _group_norm(x: Any, scale: Any, bias: Any, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1) -> Any:
+    by_channel = (np.repeat(part, x.shape[1] // part.size) for part in (scale, bias))  # once given by group
+    return layers.group_norm(x, next(by_channel), next(by_channel), num_groups, epsilon)
+
+
+# Products and windows
+
+
+def _check_product(multiplications: int, n_matrices: int) -> None:
+    if multiplications > _MOST_MULTIPLICATIONS or n_matrices > MAX_OPERATIONS:
+        raise ValueError(f"it would take {multiplications:,} multiplications by {n_matrices:,} matrices")
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:])
+    check_growth(*shape)
+    n_matrices = min(prod(a.shape[:-2]), prod(b.shape[:-2]))
+    _check_product(prod(shape) * a.shape[-1], n_matrices)
+    return a @ b
+
+
+def _gemm(
+    a: Any,
+    b: Any,
+    c: Any = None,
+    *,
+    alpha: float = 1,
+    beta: float = 1,
+    transA: int = 0,
+    transB: int = 0,
+    broadcast: int = 0,
+) -> Any:
+    product = alpha * _matmul(a.mT if transA else a, b.mT if transB else b)
+    return product if c is None else product + np.broadcast_to(beta * c, product.shape)
+
+
+def _einsum(*operands: Any, equation: str) -> Any:
+    sizes: dict[Any, int] = {}
+    for text, operand in zip(equation.replace(" ", "").partition("->")[0].split(","), operands, strict=True):
+        before, _, after = text.partition("...")
+        labels = [*before, *range(len(before + after) - operand.ndim, 0), *after]
+        sizes |= {label: max(size, sizes.get(label, 1)) for label, size in zip(labels, operand.shape, strict=True)}
+    check_growth(len(operands), *sizes.values())
+    return np.einsum(equation, *operands)
+
+
+def _geometry(
+    x: Any,
+    kernel_shape: Sequence[int],
+    *,
+    strides: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    auto_pad: str = "NOTSET",
+) -> tuple[Sequence[int], layers.Pads, Sequence[int]]:
+    """The strides, pads and dilations of a window."""
+    strides, dilations = (given or [1] * len(kernel_shape) for given in (strides, dilations))
+    if len(kernel_shape) != x.ndim - 2 or min([*kernel_shape, *strides, *dilations]) < 1:
+        raise ValueError(f"its window of shape {tuple(kernel_shape)} does not fit {x.shape}")
+    if auto_pad in ("NOTSET", "VALID"):
+        return strides, _pairs(pads or [0, 0] * len(kernel_shape)), dilations
+    axes = zip(x.shape[2:], kernel_shape, strides, dilations, strict=True)
+    totals = [max((size - 1) * dilation - (n - 1) % stride, 0) for n, size, stride, dilation in axes]
+    befores = [(total + {"SAME_UPPER": 0, "SAME_LOWER": 1}[auto_pad]) // 2 for total in totals]
+    return strides, [(before, total - before) for before, total in zip(befores, totals, strict=True)], dilations
+
+
+def _conv(x: Any, kernel: Any, bias: Any = None, *, group: int = 1, kernel_shape: Any = (), **window: Any) -> Any:
+    _check_product(x.size * kernel.size // x.shape[1], group)
+    bias = None if bias is None else bias.reshape(len(kernel))
+    return layers.convolution(x, kernel, bias, *_geometry(x, kernel.shape[2:], **window), group)
+
+
+def _conv_transpose(
+    x: Any, kernel: Any, bias: Any = None, *, group: int = 1, kernel_shape: Any = (), **window: Any
+) -> Any:
+    _check_product(x.size * kernel.size // x.shape[1], group)
+    _only("auto_pad", window.get("auto_pad", "NOTSET").replace("VALID", "NOTSET"), "NOTSET")
+    extra = window.pop("output_padding", [0] * (x.ndim - 2))
+    strides, pads, dilations = _geometry(x, kernel.shape[2:], **window)
+    cuts = [(before, after - more) for (before, after), more in zip(pads, extra, strict=True)]
+    bias = None if bias is None else bias.reshape(kernel.shape[1] * group)
+    return layers.transposed_convolution(x, kernel, bias, strides, cuts, dilations, group)
+
+
+def _max_pool(x: Any, *, kernel_shape: Any, ceil_mode: int = 0, storage_order: int = 0, **window: Any) -> Any:
+    _only("ceil_mode", ceil_mode, 0)
+    return layers.max_pool(x, kernel_shape, *_geometry(x, kernel_shape, **window))
+
+
+def _average_pool(x: Any, *, kernel_shape: Any, ceil_mode: int = 0, count_include_pad: int = 0, **window: Any) -> Any:
+    strides, pads, dilations = _geometry(x, kernel_shape, **window)
+    _only("ceil_mode", ceil_mode, 0)
+    _only("dilation", max(dilations), 1)
+    return layers.average_pool(x, kernel_shape, strides, pads, bool(count_include_pad))
+
+
+# scikit-learn's
+
+
+def _scaler(x: Any, *, offset: Sequence[float] = (0,), scale: Sequence[float] = (1,)) -> Any:
+    offsets, scales = (np.broadcast_to(np.array(values, float), x.shape[-1:]) for values in (offset, scale))
+    return (x - offsets) * scales
+
+
+def _imputer(x: Any, *, imputed_value_floats: Sequence[float], replaced_value_float: float = 0) -> Any:
+    if isinstance(x, Traced) and not np.isfinite(replaced_value_float):
+        return x
+    missing = np.isnan(x) if np.isnan(replaced_value_float) else x == replaced_value_float
+    return np.where(missing, np.broadcast_to(imputed_value_floats, x.shape), x)
+
+
+def _is_nan(x: Any) -> Any:
+    """A network is not defined where one of its values is NaN."""
+    return np.zeros(x.shape, bool) if isinstance(x, Traced) else np.isnan(x)
+
+
+def _linear_regressor(
+    x: Any, *, coefficients: Any, intercepts: Any = (0,), targets: int = 1, post_transform: str = "NONE"
+) -> Any:
+    _only("post_transform", post_transform, "NONE")
+    return _gemm(x, np.reshape(coefficients, (targets, -1)), np.array(intercepts), transB=1)
+
+
+def _normalised(x: Any, *, axis: int = -1, p: float = 2) -> Any:
+    return x / np.linalg.norm(x, p, axis, keepdims=True)
+
+
+def _unary(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A second operand must not become a ufunc's `out`."""
+    return lambda x, /: function(x)
+
+
+_OF_ONE: dict[str, Callable[[Any], Any]] = {
+    **{name: getattr(np, name.lower()) for name in ("Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log")},
+    **{name: getattr(np, name.lower()) for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh", "Reciprocal")},
+    **{name: getattr(np, name.lower()) for name in ("Asin", "Acos", "Atan", "Asinh", "Acosh", "Atanh")},
+    **{name: partial(activate, name.lower()) for name in ("Relu", "Softplus", "Mish", "Erf")},
+    "Expm1": np.expm1,  # this and Erfc are not in the standard, but tf2onnx writes them for Keras 3
+    "Erfc": lambda z: 1 - activate("erf", z),
     "Identity": lambda x: x,
-    "Dropout": _dropout,
+    "Neg": np.negative,
+    "Not": np.logical_not,
+    "IsNaN": _is_nan,
+    "Sigmoid": partial(activate, "logistic"),
+    "Softsign": lambda z: z / (1 + abs(z)),
+    "HardSwish": lambda z: z * layers.hard_sigmoid(z),
+    "Size": lambda x: np.array(x.size),
+    "GlobalAveragePool": lambda x: np.mean(x, tuple(range(2, x.ndim)), keepdims=True),
+    "GlobalMaxPool": lambda x: np.max(x, tuple(range(2, x.ndim)), keepdims=True),
+}
+_OF_SEVERAL: dict[str, Callable[..., Any]] = {
+    **{"Add": operator.add, "Sub": operator.sub, "Mul": _multiply, "Equal": operator.eq},
+    **{"Greater": operator.gt, "GreaterOrEqual": operator.ge, "Less": operator.lt, "LessOrEqual": operator.le},
+    **{"And": operator.and_, "Or": operator.or_, "Xor": operator.xor},
+    "Div": _divide,
+    "Mod": lambda a, b, *, fmod=0: np.fmod(a, b) if fmod else a % b,
+    "Pow": operator.pow,
+    "Sum": lambda *parts: reduce(np.add, parts),
+    "Mean": lambda *parts: reduce(np.add, parts) / len(parts),
+    "Max": lambda *parts: reduce(np.maximum, parts),
+    "Min": lambda *parts: reduce(np.minimum, parts),
+    "Clip": lambda x, min=None, max=None: x if min is None and max is None else np.clip(x, min, max),
+    "Where": _where,
+    "PRelu": layers.leaky_relu,
+}
+_REDUCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name.lower()) for name in ("Sum", "Mean", "Prod", "Max", "Min")},
+    "L1": partial(_sum_of, np.abs, np.positive),
+    "L2": partial(_sum_of, np.square, np.sqrt),
+    "SumSquare": partial(_sum_of, np.square, np.positive),
+    "LogSum": partial(_sum_of, np.positive, np.log),
+    "LogSumExp": layers.log_sum_exp,
+}
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **{name: _unary(function) for name, function in _OF_ONE.items()},
+    **{name: _broadcasting(function) for name, function in _OF_SEVERAL.items()},
+    **{f"Reduce{name}": partial(_reduce, function) for name, function in _REDUCTIONS.items()},
     "Cast": _cast,
     "CastLike": _cast_like,
+    "Dropout": _dropout,
+    # Activations
+    "LeakyRelu": lambda z, *, alpha=0.01: layers.leaky_relu(z, _as_written(alpha)),
+    "ThresholdedRelu": lambda z, *, alpha=1.0: np.where(z > float(alpha), z, 0),
+    "Elu": lambda z, *, alpha=1.0: layers.elu(z, float(alpha)),
+    "Celu": lambda z, *, alpha=1.0: layers.elu(z, alpha, 1, 1 / alpha),
+    "Selu": _selu,
+    "Gelu": layers.gelu,
+    "Swish": lambda z, *, alpha=1.0: activate("silu", float(alpha) * z) / alpha,
+    "HardSigmoid": lambda z, *, alpha=0.2, beta=0.5: layers.hard_sigmoid(z, float(alpha), float(beta)),
+    "Shrink": _shrink,
+    "Softmax": lambda z, *, axis=-1: layers.softmax(z, axis),
+    "LogSoftmax": lambda z, *, axis=-1: z - layers.log_sum_exp(z, axis),
+    # Shapes
+    "Constant": _constant_node,
+    "ConstantOfShape": lambda shape, *, value=0.0: _expand(np.reshape(value, ()), shape),
+    "Range": _range,
     "Shape": lambda x, *, start=0, end=None: np.array(x.shape[start:end], np.int64),
     "Reshape": _reshape,
     "Flatten": _flatten,
-    "Squeeze": _squeeze,
-    "Unsqueeze": _unsqueeze,
-    "Transpose": _transpose,
-    "Gather": _gather,
-    "Slice": _slice,
+    "Squeeze": lambda x, axes=None: np.squeeze(x, None if axes is None else _integers(axes)),
+    "Unsqueeze": lambda x, axes: np.expand_dims(x, _integers(axes)),
+    "Transpose": lambda x, *, perm=None: x.transpose(perm),
+    "Expand": _expand,
+    "Tile": _tile,
     "Concat": _concat,
-    "ai.onnx.ml.ArrayFeatureExtractor": lambda x, columns: _gather(x, _constant(columns).ravel(), axis=-1),
-    "Add": _add,
-    "Sub": lambda a, b, *, broadcast=0: _add(a, _negate(b)),
-    "Mul": _multiply,
-    "Div": _divide,
-    "Neg": _negate,
-    "Sqrt": lambda x: _fold(np.sqrt, x),
-    "Reciprocal": lambda x: _fold(np.reciprocal, x),
-    "Pow": lambda x, exponent: _fold(np.power, x, exponent),
-    "ai.onnx.ml.Scaler": _scaler,
-    "BatchNormalization": _batch_norm,
+    "Split": _split,
+    "Slice": _slice,
+    "Pad": _pad,
+    "Trilu": lambda x, k=0, *, upper=1: (np.triu if upper else np.tril)(x, *_integers(k)) if x.ndim > 1 else x,
+    "Gather": _gather,
+    "GatherElements": lambda x, indices, *, axis=0: x[layers.along_axis(_constant(indices), axis)],
+    "GatherND": _gather_nd,
+    "ScatterElements": partial(_scatter, axis=0),
+    "ScatterND": partial(_scatter, axis=None),
+    "SplitToSequence": _split_to_sequence,
+    "SequenceConstruct": lambda *parts: tuple(part.reshape(part.shape) for part in parts),
+    "SequenceAt": lambda parts, position: parts[_integers(position)[0]],
+    "ConcatFromSequence": _concat_from_sequence,
+    # Layers
     "MatMul": _matmul,
     "Gemm": _gemm,
+    "Einsum": _einsum,
+    "CumSum": _cumsum,
     "Conv": _conv,
-    "Tanh": _activation("tanh"),
-    "Sigmoid": _activation("logistic"),
-    "Relu": _activation("relu"),
-    "Softplus": _activation("softplus"),
-    "Erf": _activation(ERF),
-    "LeakyRelu": _on_chain(lambda chain, alpha=0.01: chain.leaky_relu(_as_written(alpha))),
-    "PRelu": partial(_with_constant, Chain.leaky_relu),
-    "Elu": _on_chain(lambda chain, alpha=1: chain.elu(alpha)),
-    "Celu": _on_chain(lambda chain, alpha=1: chain.celu(alpha)),
-    "Swish": _on_chain(lambda chain, alpha=1: chain.stretched("silu", alpha)),
-    "Gelu": _on_chain(lambda chain, approximate="none": chain.gelu(approximate)),
-    "Greater": _greater,
-    "Where": _where,
+    "ConvTranspose": _conv_transpose,
+    "MaxPool": _max_pool,
+    "AveragePool": _average_pool,
+    "BatchNormalization": _batch_norm,
+    "LayerNormalization": partial(_layer_norm, True),
+    "RMSNormalization": partial(_layer_norm, False),
+    "GroupNormalization": _group_norm,
+    "InstanceNormalization": lambda x, w, b, *, epsilon=1e-5: layers.group_norm(x, w, b, x.shape[1], epsilon),
+    "LpNormalization": _normalised,
+    "ai.onnx.ml.Scaler": _scaler,
+    "ai.onnx.ml.Imputer": _imputer,
+    "ai.onnx.ml.Normalizer": lambda x, *, norm="MAX": _normalised(x, p={"L1": 1, "L2": 2, "MAX": np.inf}[norm]),
+    "ai.onnx.ml.LinearRegressor": _linear_regressor,
+    "ai.onnx.ml.ArrayFeatureExtractor": lambda x, columns: _gather(x, _constant(columns).ravel(), axis=-1),
 }
-REARRANGING = ("Transpose", "Gather", "Slice", "Concat", "ArrayFeatureExtractor")
+BEFORE_OPSET_13: dict[str, Callable[..., Any]] = {
+    name: partial(_on_trailing_axes, OPERATORS[name]) for name in ("Softmax", "LogSoftmax")
+}

@@ -1,32 +1,51 @@
-"""Networks from ONNX files: the graph is walked node by node, and must come to one chain of dense layers."""
+"""Networks from ONNX files. The graph is run on traced arrays, and then on varied rows, as a check."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from .._arguments.tables import quote
-from .._model.chain import Chain
+from .._arguments.tables import Floats, quote
+from .._model.builder import Traced, trace
+from .._model.checking import check_against_source
+from .._model.compiling import compile_graph
 from .._model.description import Description
-from .._runtime.limits import check_layer_sizes, check_memory
+from .._model.graph import check_size
+from .._model.layers import activate, check_growth
+from .._model.ports import Ports
 from .._runtime.optional import require
 from .header import read_domain, read_header
-from .onnx_operators import MOST_GROWTH, OPERATORS, REAL_TYPES, REARRANGING, WHOLE_TYPES, Array, Signal
+from .onnx_evaluation import Evaluator, NodeError, TooLargeError, onnx, type_name
+from .onnx_operators import OPERATORS, REAL_TYPES, WHOLE_TYPES
 from .onnx_writer import METADATA_KEY, MOST_BYTES, fingerprint
 
-onnx = require("onnx", "onnx")
-_type_name = onnx.TensorProto.DataType.Name
+_CHECKED_ROWS = 7  # at a time
+
+Shape = tuple[int, ...]
 
 
-class _NodeError(ValueError):
-    def __init__(self, position: int, message: str) -> None:
-        super().__init__(message)
-        self.position = position
+class _Reading(NamedTuple):
+    """One view of which axes of the inputs count rows."""
+
+    rows: dict[str, Shape]  # the shape of one row of each input
+    traced: Shape  # the axes before those, when tracing
+    checked: Shape  # and when checking
+    example: int = 0  # the number of rows that the file declares, if another is used
+
+    def run(self, evaluator: Evaluator, leading: Shape, x: Any) -> list[Any]:
+        def reshape(tensor: Any, shape: Any, **attributes: Any) -> Any:
+            if self.example and tensor.shape[:1] == leading[:1] and np.ravel(shape)[:1].tolist() == [self.example]:
+                shape = [leading[0], *shape[1:]]
+            return OPERATORS["Reshape"](tensor, shape, **attributes)
+
+        evaluator.operators["Reshape"] = reshape
+        parts = np.split(x, np.cumsum([prod(shape) for shape in self.rows.values()])[:-1], axis=1)
+        inputs = zip(self.rows.items(), parts, strict=True)
+        return evaluator.run({name: part.reshape(leading + row) for (name, row), part in inputs})
 
 
 def read_onnx(file: BinaryIO, size: int, folder: Path) -> Description:
@@ -37,18 +56,23 @@ def read_onnx(file: BinaryIO, size: int, folder: Path) -> Description:
         model = onnx.load_model_from_string(file.read(size))
     except require("google.protobuf.message", "onnx").DecodeError:
         raise ValueError("it is damaged, or not an ONNX file") from None
-    if not model.graph.node or not model.opset_import:
+    if not model.graph.node or not model.graph.output or not model.opset_import:
         raise ValueError("it is damaged, or not an ONNX file: it has no graph or no operator set")
-    if len(model.graph.output) != 1:
-        raise ValueError(f"it has the outputs {quote([value.name for value in model.graph.output])}; expected one")
-    with np.errstate(all="ignore"):  # what is not finite is refused by Graph
-        graph = _Graph(model.graph, folder, size)
-        state = _read_metadata(model, graph.constants)
-        graph.keep_layers = bool(state)
-        return graph.chain().describe(**state or {"input_names": graph.input_names})
+    with np.errstate(all="ignore"):  # what is not finite is refused by the builder
+        evaluator = Evaluator(model, folder, size)
+        shapes = _input_shapes(model.graph, evaluator.initializers)
+        if state := _read_metadata(model, evaluator.initializers):
+            # In our own files, an Identity marks a layer that has no activation.
+            evaluator.operators |= {"Identity": partial(activate, "identity"), "Sub": _folded_subtraction}
+        reading, ports = _follow(evaluator, shapes)
+    if len(shapes) > 1 and ports.graph.n_inputs == len(shapes):  # as skl2onnx writes the columns of a frame
+        state.setdefault("input_names", tuple(reading.rows))
+    if len(model.graph.output) > 1:
+        state.setdefault("output_names", ports.names([value.name for value in model.graph.output]))
+    return Description(ports.graph, **state)
 
 
-def _read_metadata(model: Any, constants: dict[str, Array]) -> dict[str, Any]:
+def _read_metadata(model: Any, constants: dict[str, Any]) -> dict[str, Any]:
     """What backsolve stored beside the graph, unless a tool has since changed the graph and carried it along."""
     for entry in model.metadata_props:
         if entry.key == METADATA_KEY:
@@ -71,153 +95,100 @@ def _has_names_as_first_written(graph: Any) -> bool:
     return numbered and [value.name for value in graph.output] == graph.node[-1].output
 
 
-class _Graph:
-    def __init__(self, graph: Any, folder: Path, size: int) -> None:
-        self.graph = graph
-        self.folder = folder.resolve()
-        self.keep_layers = False  # in our own files an Identity node is a layer's activation
-        # How many more numbers may be made. It grows with the bytes on disk, so a small file cannot fill memory.
-        self.allowance = 3 * MOST_GROWTH + 2 * size
-        self.side_files: set[Path] = set()
-        self.constants = {tensor.name: self.read_tensor(tensor) for tensor in graph.initializer}
-        self.inputs = [value for value in graph.input if value.name not in self.constants]
-        self.input_names: list[str] | None = None
+def _folded_subtraction(x: Any, origin: Any) -> Any:
+    """The origin of a saved layer goes back into its biases, however far it is, so that no layer is added."""
+    check_growth(*np.broadcast_shapes(x.shape, origin.shape))
+    difference = x - origin
+    if isinstance(difference, Traced):
+        difference.terms["shift"] += difference.terms["scale"] * difference.terms["offset"]
+        difference.terms["offset"] = 0
+    return difference
 
-    def spend(self, count: int) -> None:
-        self.allowance -= count
-        if self.allowance < 0:
-            raise ValueError("the graph unfolds to far more numbers than the file holds")
 
-    def read_tensor(self, tensor: Any) -> Array:
-        dtype = (REAL_TYPES | WHOLE_TYPES).get(tensor.data_type)
-        if dtype is None:
-            raise ValueError(f"tensor {tensor.name!r} has type {_type_name(tensor.data_type)}, which is not supported")
-        if min(tensor.dims, default=0) < 0:
-            raise ValueError(f"tensor {tensor.name!r} has the shape {tensor.dims}")
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            array = self.read_side_file(tensor, np.dtype(dtype).newbyteorder("<"))
-        else:
-            array = onnx.numpy_helper.to_array(tensor)
-        check_memory(f"tensor {tensor.name!r}", 8 * array.size)
-        return array.astype(float if tensor.data_type in REAL_TYPES else np.int64)
-
-    def read_side_file(self, tensor: Any, dtype: np.dtype[Any]) -> Array:
-        fields = {entry.key: entry.value for entry in tensor.external_data}
-        location = fields.get("location", "")
-        path = (self.folder / location).resolve()
-        place = f"tensor {tensor.name!r} is kept in {location!r}"
-        if not path.is_relative_to(self.folder):
-            raise ValueError(f"{place}, outside the model's folder")
-        if not path.is_file():
-            raise ValueError(f"{place}, which is missing; keep it beside the model")
-        offset, count, size = int(fields.get("offset", 0)), prod(tensor.dims), path.stat().st_size
-        if not 0 <= offset <= size - count * dtype.itemsize:
-            raise ValueError(f"{place}, which is too short")
-        if path not in self.side_files:
-            self.side_files.add(path)
-            self.allowance += 2 * size
-        self.spend(count)
-        check_memory(f"tensor {tensor.name!r}", 8 * count)
-        return np.fromfile(path, dtype, count, offset=offset).reshape(tuple(tensor.dims))
-
-    def chain(self) -> Chain:
-        errors = []
-        allowance = self.allowance
-        for inputs in self.readings_of_inputs():
-            try:
-                return self.walk(self.constants | inputs)
-            except _NodeError as error:
-                errors.append(_NodeError(error.position, str(error)))  # without the frames that hold its arrays
-                self.allowance = allowance
-        raise max(errors, key=lambda error: error.position)
-
-    def readings_of_inputs(self) -> Iterator[dict[str, Signal]]:
-        """A shape does not say which of its axes count rows, so each reading is tried, the commonest first."""
-        if not self.inputs:
-            raise ValueError("it has no input")
-        check_layer_sizes((len(self.inputs), 1))
-        shapes = [self.declared_shape(value) for value in self.inputs]
-        if len(shapes) > 1:
-            yield self.side_by_side([tuple(size or 1 for size in shape) for shape in shapes])
-            return
-        name, (*leading, last) = self.inputs[0].name, shapes[0]
-        matrices = [array for array in self.constants.values() if array.ndim == 2]
-        open_widths = [size for matrix in matrices[:2] for size in matrix.shape]
-        for width in [last] if last else dict.fromkeys([*open_widths, 1]):
-            shape = (*(size or 1 for size in leading), width)
-            for n_inputs in dict.fromkeys([width, prod(shape[1:] or shape), prod(shape)]):
-                if n_inputs and (n_inputs == last or n_inputs**2 <= MOST_GROWTH):
-                    yield {name: Signal(Chain.of_inputs(n_inputs), shape)}
-
-    def declared_shape(self, value: Any) -> tuple[int, ...]:
-        """0 stands for a size that is left open."""
+def _input_shapes(graph: Any, constants: dict[str, Any]) -> dict[str, Shape]:
+    """0 stands for a size that is left open. An input that holds no numbers, and that nothing reads, is left out."""
+    inputs = [value for value in graph.input if value.name not in constants]
+    check_size(n_inputs=len(inputs))
+    needed = {name for node in graph.node if node.op_type not in ("Cast", "Scaler") for name in node.input}
+    converted = {name for node in graph.node for name in node.input} - needed
+    shapes = {}
+    for value in inputs:
         tensor = value.type.tensor_type
-        users = (node.op_type for node in self.graph.node if value.name in node.input)
-        if tensor.elem_type not in REAL_TYPES and not set(users) <= {"Cast", "Scaler"}:
-            found = _type_name(tensor.elem_type)
+        if tensor.elem_type in REAL_TYPES or (tensor.elem_type in WHOLE_TYPES and value.name not in needed):
+            shapes[value.name] = tuple(max(axis.dim_value, 0) for axis in tensor.shape.dim) or (0, 0)
+        elif value.name in needed or value.name in converted:
+            found = type_name(tensor.elem_type)
             raise ValueError(f"its input {value.name!r} has type {found}; expected a floating-point tensor")
-        return tuple(max(axis.dim_value, 0) for axis in tensor.shape.dim) or (0, 0)
+    if not shapes or max(map(len, shapes.values())) > 8:
+        raise ValueError("it has no input, or one with more than 8 axes")
+    return shapes
 
-    def side_by_side(self, shapes: list[tuple[int, ...]]) -> dict[str, Signal]:
-        """Several inputs, as skl2onnx writes the columns of a data frame."""
-        names = [value.name for value in self.inputs]
-        if len({shape[:-1] for shape in shapes}) > 1:
-            raise ValueError(f"its inputs {quote(names)} differ in their numbers of rows")
-        widths = [shape[-1] for shape in shapes]
-        everything = Chain.of_inputs(sum(widths))
-        self.input_names = names if set(widths) == {1} else None
-        columns = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
-        return {name: Signal(everything.select(columns[k]), shapes[k]) for k, name in enumerate(names)}
 
-    def walk(self, values: dict[str, Any]) -> Chain:
-        for position, node in enumerate(self.graph.node):
-            label = f"node {node.name or position!r} ({node.op_type})"
-            try:
-                result = self.evaluate(node, values)
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-                reason = error if isinstance(error, ValueError) else f"its inputs or attributes do not fit: {error}"
-                raise _NodeError(position, f"{label} is not supported: {reason}") from None
-            if node.op_type == "Erf":
-                result = replace(result, loose_end=result.loose_end or label)
-            values[node.output[0]] = result
-        output = values.get(self.graph.output[0].name)
-        if not isinstance(output, Signal):
-            raise ValueError(f"its output {self.graph.output[0].name!r} is not a number computed from its input")
-        if output.loose_end:
-            raise ValueError(f"{output.loose_end} is not supported: it is not part of a GELU")
-        check_layer_sizes(output.chain.layer_sizes)
-        self.spend(sum(map(prod, pairwise(output.chain.layer_sizes))))
-        return output.chain
+def _follow(evaluator: Evaluator, shapes: dict[str, Shape]) -> tuple[_Reading, Ports]:
+    """The first reading that works; or else the error of the one that got furthest."""
+    errors = []
+    for reading in _readings(shapes, [array for array in evaluator.initializers.values() if array.ndim == 2]):
+        try:
+            return reading, _checked_ports(evaluator, reading)
+        except TooLargeError:
+            raise
+        except ValueError as error:
+            is_last_resort = reading.traced[:1] == (1,) != reading.checked[:1]  # one row, where two failed
+            position = -1 if is_last_resort else getattr(error, "position", len(evaluator.graph.node))
+            errors.append((position, not reading.example, -len(errors), str(error)))
+    raise ValueError(max(errors)[-1])
 
-    def evaluate(self, node: Any, values: dict[str, Any]) -> Any:
-        name = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
-        if name not in OPERATORS:
-            raise ValueError(f"a dense network has no {name}")
-        if not node.output or (any(node.output[1:]) and name != "Dropout"):
-            raise ValueError(f"it has {len(node.output)} outputs; expected one")
-        if missing := [source for source in node.input if source and source not in values]:
-            raise ValueError(f"nothing before it gives its input {quote(missing)}")
-        operands = [values[source] if source else None for source in node.input]
-        result = OPERATORS[name](*operands, **{entry.name: self.read_attribute(entry) for entry in node.attribute})
-        if self.keep_layers and name == "Identity" and isinstance(result, Signal):
-            result = replace(result, chain=result.chain.then("identity"))
-        self.spend(_cost(node, operands, result))
+
+def _readings(shapes: dict[str, Shape], matrices: list[Any]) -> Iterator[_Reading]:
+    """A shape does not say which of its axes count rows, so each reading is tried, the commonest first."""
+    (name, (*leading, last)), *others = shapes.items()
+    if others:
+        if len({shape[0] for shape in shapes.values()} - {0}) > 1:
+            raise ValueError(f"its inputs {quote(list(shapes))} differ in their numbers of rows")
+        rows = {name: tuple(size or 1 for size in shape[1:]) for name, shape in shapes.items()}
+        yield from _with_batches(rows, (max(shape[0] for shape in shapes.values()),))
+        return
+    open_widths = [size for matrix in matrices[:2] for size in matrix.shape if size > 1]
+    for width in [last] if last else dict.fromkeys([*open_widths, 1]):
+        shape = (*(size or 1 for size in leading), width)
+        for n_axes in dict.fromkeys([len(leading), min(len(leading), 1), 0]):
+            if n_axes or not leading or leading[0]:
+                yield from _with_batches({name: shape[n_axes:]}, tuple(leading[:n_axes]))
+
+
+def _with_batches(rows: dict[str, Shape], declared: Shape) -> Iterator[_Reading]:
+    """A fixed number of rows is often only that of the example on which the model was exported."""
+    shape = tuple(size or 1 for size in declared)
+    if declared and declared[0] != 1:
+        yield _Reading(rows, (2, *shape[1:]), (_CHECKED_ROWS, *shape[1:]), declared[0])
+    yield _Reading(rows, shape, shape if declared[:1] != (0,) else (_CHECKED_ROWS, *shape[1:]))
+
+
+def _checked_ports(evaluator: Evaluator, reading: _Reading) -> Ports:
+    width, n_rows = sum(map(prod, reading.rows.values())), prod(reading.traced)
+    try:
+        check_size(n_inputs=width)
+        check_growth(n_rows, width, 16)
+    except ValueError as error:
+        raise NodeError(-1, str(error)) from None
+    x = trace(width, rows=n_rows, precision=np.float32)
+    outputs = reading.run(evaluator, reading.traced, x)
+    if not any(isinstance(output, Traced) for output in outputs):
+        raise ValueError("none of its outputs is computed from its input")
+    if not reading.traced and any(_has_rows(shape, outputs) for shape in reading.rows.values()):
+        raise NodeError(-1, "it mixes rows")
+    ports = Ports([x.lift(output) for output in outputs])
+    network = compile_graph(ports.graph)
+
+    def predict(rows: Floats) -> Floats:
+        network.predict(rows, result := np.empty((len(rows), ports.graph.n_outputs)))
         return result
 
-    def read_attribute(self, attribute: Any) -> Any:
-        value = onnx.helper.get_attribute_value(attribute)
-        if isinstance(value, onnx.TensorProto):
-            return self.read_tensor(value)
-        return value.decode() if isinstance(value, bytes) else value
+    source = partial(ports.run, partial(reading.run, evaluator, reading.checked), prod(reading.checked))
+    check_against_source(predict, source, width, precision=np.float32, brief=True)
+    return ports
 
 
-def _cost(node: Any, operands: list[Any], result: Any) -> int:
-    """About how many numbers a node made."""
-    if isinstance(result, np.ndarray):
-        return result.size
-    signals = [operand for operand in operands if isinstance(operand, Signal)]
-    matrix = result.chain.matrix
-    cost = 2 * result.chain.width
-    if matrix is not None and not any(matrix is signal.chain.matrix for signal in signals):
-        cost += matrix.size
-    return int(cost + sum(signal.size for signal in signals if node.op_type in REARRANGING))
+def _has_rows(shape: Shape, outputs: list[Any]) -> bool:
+    """Whether a matrix's first axis comes through to the outputs, and so must count rows."""
+    return shape[-1] > 1 and len(shape) > 1 and all(output.shape[:1] == shape[:1] for output in outputs)

@@ -40,7 +40,7 @@ def from_function(
     """
     if not callable(function):
         raise TypeError(f"function is a {type(function).__name__}; expected something that can be called")
-    columns = _read_inputs(inputs)
+    columns = read_inputs(inputs)
     x = trace(columns.width, rows=3 if columns.width == 2 else 2)  # not square, so that a transpose shows
     with _naming(function):
         outputs, names = _traced_outputs(function, x, columns)
@@ -69,7 +69,7 @@ def _naming(function: Any) -> Iterator[None]:
         raise ValueError(f"cannot make a network of {name}: {error}") from error
 
 
-def _read_inputs(inputs: Any) -> Columns:
+def read_inputs(inputs: Any) -> Columns:
     if isinstance(inputs, Network):
         return inputs._inputs
     if not isinstance(inputs, Iterable):

@@ -10,12 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from .._model.chain import Chain
+from .._arguments.columns import Columns
+from .._arguments.tables import Names
+from .._model import layers, nesting
+from .._model.builder import apply, build, trace
 from .._model.checking import check_against_source
+from .._model.description import Description
 from .._network import Network
 from .._runtime.optional import require
 
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _SELECTORS = ("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFromModel", "RFE", "RFECV")
+_LINEAR = ("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "BayesianRidge")
+_NORMS = {"l1": 1, "l2": 2, "max": np.inf}
+_NEAR_ZERO = 1e-30  # as a power, it makes expm1(power * z) / power equal z, which is the limit
 
 
 def from_sklearn(model: Any) -> Network:
@@ -23,10 +31,10 @@ def from_sklearn(model: Any) -> Network:
 
     Args:
         model: A fitted ``MLPRegressor`` or `backsolve.sklearn.Regressor`; or a ``Pipeline``,
-            ``TransformedTargetRegressor`` or grid search round one, whose other steps are affine.
+            ``TransformedTargetRegressor``, ensemble or grid search round one.
 
     Raises:
-        ValueError: If the model is not fitted or has any other step, which the message names.
+        ValueError: If the model is not fitted or has a step that is not supported, which the message names.
     """
     validation = require("sklearn.utils.validation", "sklearn")
     if not isinstance(model, require("sklearn.base", "sklearn").BaseEstimator):
@@ -38,22 +46,30 @@ def from_sklearn(model: Any) -> Network:
     first = _first_step(model)
     if not hasattr(first, "n_features_in_"):
         raise _refusal(first, "it does not say how many columns it takes")
-    chain = _predict(Chain.of_inputs(first.n_features_in_), model)
-    net = Network._of(chain.describe(input_names=getattr(first, "feature_names_in_", None)))
-    try:  # a model that was fitted to float32 rounds some of its constants
-        check_against_source(net.predict, partial(_run, model, net.input_names), first.n_features_in_, precision="f4")
+    with np.errstate(all="ignore"):
+        outputs = _predict(trace(first.n_features_in_, rows=2), model)
+    try:
+        net = Network._of(Description(build(outputs), input_names=getattr(first, "feature_names_in_", None)))
+        source = partial(_run, model, net.input_names, net.n_outputs)
+        check_against_source(net.predict, source, net.n_inputs, precision=np.float32)  # as its constants may be
     except ValueError as error:
         raise _refusal(model, str(error)) from None
     return net
 
 
-def _run(model: Any, names: tuple[str, ...] | None, rows: Any) -> Any:
-    """A model that was fitted to a frame gets one, from whichever library is there."""
+def _run(model: Any, names: Names | None, n_outputs: int, rows: Any) -> Any:
+    """Predictions, or NaN for a row that the model refuses, as Box-Cox does a negative number."""
+    table = rows.copy()
     if names:
-        library = "pandas" if find_spec("pandas") else "polars"
-        rows = require(library, "pandas").DataFrame(dict(zip(names, rows.T, strict=True)))
-    with warnings.catch_warnings(action="ignore"):
-        return model.predict(rows)
+        frames = require("pandas" if find_spec("pandas") else "polars", "pandas")
+        table = frames.DataFrame(dict(zip(names, table.T, strict=True)))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return np.reshape(model.predict(table), (len(rows), -1))
+    except ValueError:
+        if len(rows) == 1:
+            return np.full((1, n_outputs), np.nan)
+        return np.vstack([_run(model, names, n_outputs, half) for half in np.array_split(rows, 2)])
 
 
 def _kind(step: Any) -> str | None:
@@ -76,69 +92,106 @@ def _first_step(model: Any) -> Any:
             return _first_step(_steps(model)[0])
         case "TransformedTargetRegressor":
             return _first_step(model.regressor_)
-        case "GridSearchCV" | "RandomizedSearchCV" if model.refit:
+        case kind if kind in _SEARCHES and model.refit:
             return _first_step(model.best_estimator_)
     return model
 
 
-def _predict(chain: Chain, model: Any) -> Chain:
+def _predict(x: Any, model: Any) -> Any:
     match _kind(model):
         case "Pipeline":
             *transformers, last = _steps(model)
             for step in transformers:
-                chain = _transform(chain, step)
-            return _predict(chain, last)
+                x = _transform(x, step)
+            return _predict(x, last)
         case "TransformedTargetRegressor":
-            return _inverse_transform(_predict(chain, model.regressor_), model.transformer_)
-        case "GridSearchCV" | "RandomizedSearchCV" if model.refit:
-            return _predict(chain, model.best_estimator_)
+            return _inverse_transform(_predict(x, model.regressor_), model.transformer_)
+        case kind if kind in _SEARCHES and model.refit:
+            return _predict(x, model.best_estimator_)
         case "MLPRegressor":
-            if model.out_activation_ != "identity":
-                raise _refusal(model, f"its {model.loss} loss gives it the output activation {model.out_activation_}")
-            activations = [model.activation] * (len(model.coefs_) - 1) + ["identity"]
-            layers = zip([matrix.T for matrix in model.coefs_], model.intercepts_, activations, strict=True)
+            activations = [model.activation] * (len(model.coefs_) - 1) + [model.out_activation_]
+            for weights, biases, activation in zip(model.coefs_, model.intercepts_, activations, strict=True):
+                x = x @ weights + biases
+                x = x if activation == "identity" else layers.activate(activation, x)
+            return x
         case "Regressor":
-            layers = zip(model.network_.weights, model.network_.biases, model.network_.activations, strict=True)
-        case _:
-            raise _refusal(model, "expected an MLPRegressor, alone or in a Pipeline or TransformedTargetRegressor")
-    for weights, biases, activation in layers:
-        chain = chain.dense(weights).plus(biases)
-        if activation != "identity":
-            chain = chain.then(activation)
-    return chain
+            return apply(model.network_._description.graph, x)
+        case kind if kind in _LINEAR:
+            return x @ np.atleast_2d(model.coef_).T + model.intercept_
+        case "MultiOutputRegressor":
+            return np.hstack([_predict(x, member) for member in model.estimators_])
+        case "VotingRegressor":
+            weights = np.ones(len(model.estimators)) if model.weights is None else np.asarray(model.weights)
+            kept = [member != "drop" for _, member in model.estimators]
+            return np.average(np.stack([_predict(x, member) for member in model.estimators_]), 0, weights[kept])
+        case "BaggingRegressor":
+            members = zip(model.estimators_, model.estimators_features_, strict=True)
+            return np.stack([_predict(x[:, columns], member) for member, columns in members]).mean(0)
+    raise _refusal(model, "expected an MLPRegressor, alone or in a Pipeline, TransformedTargetRegressor or ensemble")
 
 
-def _transform(chain: Chain, step: Any) -> Chain:
+def _transform(x: Any, step: Any) -> Any:
     match _kind(step):
         case "Pipeline":
             for inner in _steps(step):
-                chain = _transform(chain, inner)
-            return chain
+                x = _transform(x, inner)
+            return x
         case "ColumnTransformer":
-            return _transform_columns(chain, step)
+            names = list(getattr(step, "feature_names_in_", ()))
+            used = [(label, inner, key) for label, inner, key in step.transformers_ if inner != "drop"]
+            return _joined(
+                step, [(label, inner, x[:, _positions(key, names, x.shape[1])]) for label, inner, key in used]
+            )
+        case "FeatureUnion":
+            return _joined(step, [(label, inner, x) for label, inner in step.transformer_list if inner != "drop"])
+        case "FunctionTransformer":
+            return _call(step, step.func, step.kw_args, x, getattr(step, "feature_names_in_", None))
+        case "PowerTransformer":
+            powered = (
+                _box_cox(np.log(x), step.lambdas_) if step.method == "box-cox" else _mirrored(_yeo_johnson, x, step)
+            )
+            return _transform(powered, step._scaler) if step.standardize else powered
         case "PCA":
-            return chain.minus(step.mean_).dense(step.components_).over(_whitening(step))
-        case "MinMaxScaler" | "MaxAbsScaler" if getattr(step, "clip", False):
-            raise _refusal(step, "with clip=True it is not affine")
+            return (x - step.mean_) @ step.components_.T / _whitening(step)
+        case "TruncatedSVD":
+            return x @ step.components_.T
+        case "PolynomialFeatures":
+            factors = [np.repeat(np.arange(x.shape[1]), powers) for powers in step.powers_]
+            table = [np.pad(row, (0, max(map(len, factors)) - len(row)), constant_values=-1) for row in factors]
+            return np.prod(np.hstack([x, np.ones((len(x), 1))])[:, np.array(table)], axis=2)
+        case "Normalizer":
+            return x / np.linalg.norm(x, _NORMS[step.norm], axis=1, keepdims=True)
+        case "SimpleImputer" if step.missing_values is np.nan and not step.add_indicator:  # no input is ever missing
+            return x[:, ~np.isnan(step.statistics_.astype(float))]
         case kind if kind in _SELECTORS:
-            return chain.select(step.get_support(indices=True))
-    centre, spread = _scaling(step, "func")
-    return chain.minus(centre).over(spread)
+            return x[:, step.get_support(indices=True)]
+    centre, spread = _scaling(step)
+    scaled = (x - centre) / spread
+    return np.clip(scaled, *getattr(step, "feature_range", (-1, 1))) if getattr(step, "clip", False) else scaled
 
 
-def _inverse_transform(chain: Chain, step: Any) -> Chain:
+def _inverse_transform(y: Any, step: Any) -> Any:
     match _kind(step):
         case "Pipeline":
             for inner in reversed(_steps(step)):
-                chain = _inverse_transform(chain, inner)
-            return chain
+                y = _inverse_transform(y, inner)
+            return y
+        case "FunctionTransformer":
+            return _call(step, step.inverse_func, step.inv_kw_args, y, None)
+        case "PowerTransformer":
+            y = _inverse_transform(y, step._scaler) if step.standardize else y
+            return (
+                np.exp(_logarithm(y, step.lambdas_))
+                if step.method == "box-cox"
+                else _mirrored(_undo_yeo_johnson, y, step)
+            )
         case "PCA":
-            return chain.times_constant(_whitening(step)).dense(step.components_.T).plus(step.mean_)
-    centre, spread = _scaling(step, "inverse_func")
-    return chain.times_constant(spread).plus(centre)
+            return y * _whitening(step) @ step.components_ + step.mean_
+    centre, spread = _scaling(step)
+    return y * spread + centre
 
 
-def _scaling(step: Any, function: str) -> tuple[Any, Any]:
+def _scaling(step: Any) -> tuple[Any, Any]:
     """The centre and spread of a step that computes (x - centre) / spread."""
     match _kind(step):
         case "StandardScaler":
@@ -150,11 +203,7 @@ def _scaling(step: Any, function: str) -> tuple[Any, Any]:
             return -step.min_ / scale, 1 / scale
         case "MaxAbsScaler":
             return 0, step.scale_
-        case "FunctionTransformer":
-            if (applied := getattr(step, function)) is None:
-                return 0, 1
-            raise _refusal(step, f"it applies the function {getattr(applied, '__name__', applied)}")
-    raise _refusal(step, "it is not among the affine steps that can be folded into a network")
+    raise _refusal(step, "it is not among the steps that a network can compute")
 
 
 def _whitening(pca: Any) -> Any:
@@ -162,15 +211,44 @@ def _whitening(pca: Any) -> Any:
     return np.maximum(np.sqrt(variance), np.finfo(variance.dtype).eps) if pca.whiten else 1
 
 
-def _transform_columns(chain: Chain, columns: Any) -> Chain:
-    names = list(getattr(columns, "feature_names_in_", ()))
-    parts = []
-    for label, step, key in columns.transformers_:
-        if step == "drop" or not len(positions := _positions(key, names, chain.width)):
-            continue
-        part = chain.select(positions) if step == "passthrough" else _transform(chain.select(positions), step)
-        parts.append(part.times_constant((columns.transformer_weights or {}).get(label, 1)))
-    return Chain.join(parts)
+def _call(step: Any, function: Any, options: dict[str, Any] | None, x: Any, names: Any) -> Any:
+    if function is None:
+        return x
+    columns = Columns("input", x.shape[1], None if names is None else tuple(names))
+    try:
+        return x.lift(function(nesting.named(x.copy(), columns), **options or {})).reshape(len(x), -1)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise _refusal(step, f"in its function {getattr(function, '__name__', function)}, {error}") from error
+
+
+def _box_cox(logarithm: Any, powers: Any) -> Any:
+    powers = np.where(powers == 0, _NEAR_ZERO, powers.astype(float))
+    return np.expm1(powers * logarithm) / powers
+
+
+def _logarithm(box_cox: Any, powers: Any) -> Any:
+    powers = np.where(powers == 0, _NEAR_ZERO, powers.astype(float))
+    return np.log1p(powers * box_cox) / powers
+
+
+def _yeo_johnson(x: Any, powers: Any) -> Any:
+    return _box_cox(np.log1p(x), powers)
+
+
+def _undo_yeo_johnson(y: Any, powers: Any) -> Any:
+    return np.expm1(_logarithm(y, powers))
+
+
+def _mirrored(half: Any, x: Any, step: Any) -> Any:
+    """Below 0, Yeo and Johnson's transform is the mirror image of that with the power 2 - λ."""
+    return np.where(x < 0, -half(-x, 2 - step.lambdas_), half(x, step.lambdas_))
+
+
+def _joined(union: Any, parts: list[tuple[str, Any, Any]]) -> Any:
+    """Each labelled step's transform of its own columns, side by side."""
+    weights = union.transformer_weights or {}
+    used = ((label, x if step == "passthrough" else _transform(x, step)) for label, step, x in parts if x.size)
+    return np.hstack([part * weights.get(label, 1) for label, part in used])
 
 
 def _positions(key: Any, names: list[str], width: int) -> Any:

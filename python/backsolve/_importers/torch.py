@@ -1,253 +1,203 @@
-"""Networks from PyTorch.
+"""Networks from PyTorch: finding what a module takes, and running it without changing it."""
 
-The module is run on one row, and every torch function that touches that row is repeated on a Chain. So what is
-imported is what `forward` computes, with its hooks, parametrisations and arithmetic, whatever its classes are called.
-"""
-
+import sys
+import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import is_dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from .._model.chain import LEAST_SOFTPLUS_THRESHOLD, Chain
+from .. import _core
+from .._arguments.columns import Columns
 from .._model.checking import check_against_source
+from .._model.description import Description
+from .._model.ports import Ports
 from .._network import Network
 from .._runtime.optional import require
+from .function import read_inputs
 
 _CONTAINERS = (dict, OrderedDict, list, set)
+_MOST_WIDENING = 16  # inputs beyond the fewest that a module accepts, before it is taken to accept any number
 
 
-def from_torch(module: Any) -> Network:
+def from_torch(module: Any, inputs: int | Iterable[str] | None = None) -> Network:
     """The network that computes ``module(x)`` in evaluation mode. The module is left as it was.
 
     Args:
-        module: A ``torch.nn.Module`` whose ``forward`` takes rows through dense layers, activations, batch
-            normalisation, dropout and arithmetic with constants, one after another.
+        module: A ``torch.nn.Module``, which may be compiled, scripted or traced, or an ``ExportedProgram``. It takes
+            ``(n, p)`` to a tensor, or to a tuple or dict of tensors, which are joined in order.
+        inputs: Their number or their names. By default the number is found by trying the module.
 
     Raises:
-        ValueError: If it does anything else, which the message names.
+        ValueError: If it mixes rows, branches on values, or uses an operation that is not supported, which the
+            message names.
     """
     torch = require("torch", "torch")
+    if isinstance(module, torch.export.ExportedProgram):
+        module = module.module()
     if not isinstance(module, torch.nn.Module):
         raise TypeError(f"module is a {type(module).__name__}; expected a torch.nn.Module")
     module = getattr(module, "_orig_mod", module)  # from under torch.compile
-    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
-        raise ValueError("cannot import a TorchScript module; give the original, or export it to ONNX")
-
-    failures: list[tuple[int, Exception]] = []
-    with _evaluating(torch, module), torch.no_grad(), np.errstate(all="ignore"):
-        for width in _possible_widths(module):
-            tracer = _Tracer(torch, module)
-            try:
-                net = tracer.trace(width)
-            except (RuntimeError, TypeError, ValueError) as error:
-                failures.append((tracer.n_steps, error))
-                continue
-            try:
-                check_against_source(
-                    net.predict,
-                    tracer.run,
-                    width,
-                    precision=np.float32 if tracer.tensor(0).itemsize > 2 else np.float16,
-                )
-            except ValueError as error:
-                raise ValueError(f"cannot import {type(module).__name__}: {error}") from None
-            return net
-    _, cause = max(failures, key=lambda failure: failure[0])  # the right width gets furthest
-    raise ValueError(f"cannot import {type(module).__name__}: {cause}") from cause
+    columns = None if inputs is None else read_inputs(inputs)
+    try:
+        with _evaluating(torch, module), np.errstate(all="ignore"):
+            return _import(_Source(torch, module), columns)
+    except ValueError as error:
+        raise ValueError(f"cannot import {type(module).__name__}: {error}") from error
 
 
-def _possible_widths(module: Any) -> list[int]:
-    """A module does not declare its number of inputs, but one of its matrices has it for a side."""
-    shapes = [tensor.shape for tensor in (*module.parameters(), *module.buffers()) if tensor.ndim == 2]
-    return list(dict.fromkeys([shape[side] for side in (1, 0) for shape in shapes])) or [1]
+def _import(source: "_Source", columns: Columns | None) -> Network:
+    width = source.find_width(columns.width if columns else None)
+    rows = source.tensor(_plain_rows(source.batch or 2, width))
+    tracer = import_module(".torch_tracer", __package__).Tracer(rows)
+    named = _flattened(source.torch, tracer.run(source.module, rows))
+    ports = Ports(tracer.outputs([tensor for _, tensor in named]))
+    keys = [key for key, _ in named]
+    names = ports.names(keys) if all(keys) else None
+    net = Network._of(Description(ports.graph, input_names=columns.names if columns else None, output_names=names))
+    run = partial(ports.run, source.run, source.batch or 48)
+    check_against_source(net.predict, run, width, precision=tracer.precision)
+    return net
+
+
+class _Source:
+    """A module as a function of arrays."""
+
+    def __init__(self, torch: Any, module: Any) -> None:
+        self.torch, self.module = torch, module
+        self.tensors = [*module.parameters(), *module.buffers()]
+        self.batch: int | None = None  # the number of rows, if it takes no other
+        self.errors: dict[int, str] = {}  # by width
+
+    def tensor(self, rows: Any) -> Any:
+        reals = (tensor for tensor in self.tensors if tensor.is_floating_point())
+        return next(reals, self.torch.empty(0)).new_tensor(rows)
+
+    def run(self, rows: Any) -> list[Any]:
+        outputs = _flattened(self.torch, self.module(self.tensor(rows)))
+        return [tensor.detach().cpu().double().numpy() for _, tensor in outputs]
+
+    def find_width(self, given: int | None) -> int:
+        """A module does not declare its number of inputs, so it is tried. This also sets `batch`."""
+        example = self._exported_shape()
+        widths = [given] if given else example[-1:] or range(1, _core.MAX_WIDTH + 1)
+        for self.batch in (None, *example[:-1][:1], 1):
+            if width := next(filter(self._count_outputs, widths), None):
+                return width if len(widths) == 1 else self._widened(width)
+        likeliest = next((tensor.shape[1] for tensor in self.tensors if tensor.ndim == 2), 0)
+        width = likeliest if likeliest in self.errors else widths[0]
+        others = "" if len(widths) == 1 else ", as on every other width"
+        raise ValueError(f"it fails on a tensor of shape (rows, {width}){others}: {self.errors[width]}")
+
+    def _exported_shape(self) -> list[int]:
+        """Of the example on which torch.export fixed its checks, if it did."""
+        nodes = self.module.graph.nodes if isinstance(self.module, self.torch.fx.GraphModule) else ()
+        example = next((node.meta.get("val") for node in nodes if node.op == "placeholder"), None)
+        return [size if isinstance(size, int) else 2 for size in getattr(example, "shape", ())]
+
+    def _count_outputs(self, width: int) -> int:
+        """0 if it fails."""
+        batches = [self.batch] if self.batch else [2, 3]
+        try:
+            return max(sum(output.size for output in self.run(_plain_rows(n, width))) for n in batches)
+        except _BadOutputError:
+            raise
+        except Exception as error:  # the module is the user's code
+            self.errors.setdefault(width, f"{type(error).__name__}: {error}")
+            return 0
+
+    def _count_read(self, width: int) -> int:
+        """The inputs from which a NaN reaches the outputs."""
+        rows = _plain_rows(self.batch or 2, width)
+        try:
+            outputs = (self.run(np.where(np.arange(width) == j, np.nan, rows)) for j in range(width))
+            return sum(any(np.isnan(part).any() for part in parts) for parts in outputs)
+        except Exception:  # it checks for NaN
+            return 0
+
+    def _widened(self, least: int) -> int:
+        """The fewest inputs that fit may be too few: one is broadcast to any number, and x[:, -1] is always there."""
+        count = self._count_outputs(least)
+        if least == 1 and not self._count_outputs(2) * self._count_outputs(3):
+            sizes = sorted({size for tensor in self.tensors for size in tensor.shape} | set(range(_MOST_WIDENING)))
+            return next((size for size in sizes if size > 1 and self._count_outputs(size) == count), 1)
+        for width in range(least, least + _MOST_WIDENING):
+            if self._count_outputs(width + 1) != count or self._count_read(width + 1) <= self._count_read(width):
+                return width
+        raise ValueError("it takes any number of inputs; say how many with inputs=")
+
+
+class _BadOutputError(ValueError):
+    pass
+
+
+def _plain_rows(n_rows: int, width: int) -> Any:
+    return np.linspace(0.3, 0.7, n_rows * width).reshape(n_rows, width)
+
+
+def _flattened(torch: Any, output: Any, key: str = "") -> list[tuple[str, Any]]:
+    """The tensors in nested tuples, dicts and dataclasses, each with its name if it has one."""
+    if isinstance(output, torch.Tensor):
+        return [(key, output)]
+    if hasattr(output, "_asdict") or (is_dataclass(output) and not isinstance(output, Mapping)):
+        output = output._asdict() if hasattr(output, "_asdict") else vars(output)
+    if isinstance(output, Mapping):
+        parts = [(f"{key}_{name}" if key else str(name), part) for name, part in output.items()]
+    elif isinstance(output, list | tuple):
+        parts = [(key and f"{key}_{k}", part) for k, part in enumerate(output)]
+    else:
+        raise _BadOutputError(f"it returns a {type(output).__name__}; expected tensors, alone or in a tuple or dict")
+    return [found for name, part in parts if part is not None for found in _flattened(torch, part, name)]
 
 
 @contextmanager
 def _evaluating(torch: Any, module: Any) -> Iterator[None]:
-    """Evaluation mode, after which all is put back: `eval` may merge weights, and `forward` may keep records."""
+    """Evaluation mode, with nothing compiled."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(_restoring(torch, module))
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        stack.enter_context(torch.jit.optimized_execution(False))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))  # about the widths that were wrong
+        stack.enter_context(torch.backends.mkldnn.flags(enabled=False))  # its fused layers cannot be followed
+        if "torch._dynamo" in sys.modules:  # slow to import, and otherwise nothing can have been compiled
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        try:
+            module.eval()
+        except NotImplementedError:  # an exported module keeps the mode in which it was exported
+            for part in module.modules():
+                part.training = False
+        yield
+
+
+@contextmanager
+def _restoring(torch: Any, module: Any) -> Iterator[None]:
+    """Puts everything back afterwards: `eval` may merge weights, and `forward` may keep records."""
+    modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
     attributes = [vars(part) for part in module.modules()]
     containers = attributes + [held for each in attributes for held in each.values() if type(held) in _CONTAINERS]
     contents = [(container, container.copy()) for container in containers]
-    held = (value for each in containers for value in (each.values() if isinstance(each, dict) else each))
-    tensors = [(tensor, tensor.data, tensor.data.clone()) for tensor in held if isinstance(tensor, torch.Tensor)]
+    held = [value for each in containers for value in (each.values() if isinstance(each, dict) else each)]
+    tensors = {value for value in (*held, *module.state_dict(keep_vars=True).values()) if torch.is_tensor(value)}
+    if any(map(torch.nn.parameter.is_lazy, tensors)):
+        raise ValueError("it has lazy layers without weights; run it once first")
+    saved = [(tensor, tensor.data, tensor.data.clone()) for tensor in tensors if tensor.layout == torch.strided]
     try:
-        with torch.random.fork_rng(devices=[]):
-            module.eval()
-            yield
+        yield
     finally:
         for container, content in contents:
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(content)
-        for tensor, memory, values in tensors:
+        for part, training in modes:  # a scripted module keeps its mode elsewhere
+            part.training = training
+        for tensor, memory, values in saved:
             if not torch.equal(memory, values):
                 memory.copy_(values)
-            tensor.data = memory
-
-
-class _Tracer:
-    def __init__(self, torch: Any, module: Any) -> None:
-        self.torch, self.module = torch, module
-        self.n_steps = 0
-        self.labels: list[str] = []  # of the modules that are running, the innermost last
-        # By memory, so that views see changes made in place. The tensor is held so that its address is not reused.
-        self.chains: dict[int, tuple[Chain, Any]] = {}
-
-    def tensor(self, rows: Any) -> Any:
-        reals = (tensor for tensor in self.module.parameters() if tensor.is_floating_point())
-        return next(reals, self.torch.empty(0)).new_tensor(rows)
-
-    def run(self, rows: Any) -> Any:
-        return [self.module(self.tensor(row[None])).double().cpu().numpy() for row in rows]
-
-    def trace(self, width: int) -> Network:
-        row = self.tensor(np.full((1, width), 0.25))
-        self.chains = {self.address(row): (Chain.of_inputs(width), row)}
-        call = self.call
-
-        class Mode(self.torch.overrides.TorchFunctionMode):  # type: ignore[name-defined, misc]
-            def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-                return call(function, args, kwargs or {})
-
-        with ExitStack() as hooks:
-            for name, part in self.module.named_modules():
-                label = f"{type(part).__name__} {name!r}" if name else type(part).__name__
-                hooks.enter_context(part.register_forward_pre_hook(partial(self.enter, label), prepend=True))
-                hooks.enter_context(part.register_forward_hook(self.leave))
-            with Mode():
-                output = self.module(row)
-        chain = self.translate(output)
-        if not isinstance(chain, Chain):
-            raise ValueError(f"it returns a {type(output).__name__}; expected one tensor, computed from its input")
-        return Network._of(chain.describe())
-
-    @staticmethod
-    def address(tensor: Any) -> int:
-        return int(tensor.untyped_storage().data_ptr())
-
-    def enter(self, label: str, *_: Any) -> None:
-        self.labels.append(label)
-
-    def leave(self, *_: Any) -> None:
-        self.labels.pop()
-
-    def is_computed(self, value: Any) -> bool:
-        if isinstance(value, list | tuple):
-            return any(map(self.is_computed, value))
-        return isinstance(value, self.torch.Tensor) and self.address(value) in self.chains
-
-    def translate(self, value: Any) -> Any:
-        """A Chain for a tensor that depends on the row, and an array for any other."""
-        if not isinstance(value, self.torch.Tensor):
-            return value
-        if not self.is_computed(value):
-            return value.detach().cpu().double().numpy()
-        chain = self.chains[self.address(value)][0]
-        if value.numel() != chain.width:
-            raise ValueError("it writes into part of a tensor")
-        return chain
-
-    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if not self.is_computed([*args, *kwargs.values()]):
-            return function(*args, **kwargs)
-        name = function.__self__.__name__ if function.__name__ == "__get__" else function.__name__
-        name = name.strip("_")
-        if name in _QUESTIONS:
-            return function(*args, **kwargs)
-        place = f"{name} in {self.labels[-1]}" if self.labels else name
-        if name not in _STEPS:
-            raise ValueError(f"{place} is not supported")
-        options = {key: self.translate(value) for key, value in kwargs.items() if key not in ("inplace", "out")}
-        operands = [self.translate(value) for value in args]
-        try:
-            chain = _STEPS[name](*operands, **options)
-        except (AttributeError, TypeError, ValueError) as error:
-            reason = error if isinstance(error, ValueError) else "its arguments are not those of a dense network"
-            raise ValueError(f"{place} is not supported: {reason}") from None
-        result = function(*args, **kwargs)
-        if not result.is_floating_point() or result.numel() != chain.width:
-            raise ValueError(f"{place} gives {result.dtype} {tuple(result.shape)}; expected a row of reals")
-        self.chains[self.address(result)] = chain, result
-        self.n_steps += 1
-        return result
-
-
-def _row(constant: Any) -> Any:
-    return np.reshape(constant, -1)
-
-
-def _add(a: Any, b: Any, *, alpha: float = 1) -> Chain:
-    if isinstance(a, Chain) and isinstance(b, Chain):
-        raise ValueError("it adds two computed values, as a skip connection does")
-    return a.plus(alpha * _row(b)) if isinstance(a, Chain) else b.times_constant(alpha).plus(_row(a))
-
-
-def _multiply(a: Any, b: Any) -> Chain:
-    if not isinstance(a, Chain):
-        a, b = b, a
-    return a.times(b) if isinstance(b, Chain) else a.times_constant(_row(b))  # type: ignore[no-any-return]
-
-
-def _divide(a: Any, b: Any) -> Chain:
-    if isinstance(b, Chain):
-        raise ValueError("it divides by a computed value")
-    return Chain.over(a, _row(b))
-
-
-def _linear(input: Chain, weight: Any, bias: Any = None) -> Chain:
-    return input.dense(np.atleast_2d(weight)).plus(0 if bias is None else _row(bias))
-
-
-def _batch_norm(
-    x: Chain, mean: Any, variance: Any, weight: Any, bias: Any, training: bool, momentum: float, eps: float
-) -> Chain:
-    if training:
-        raise ValueError("it uses the statistics of each batch")
-    normal = x.batch_norm(mean, variance, eps)
-    return normal.times_constant(1 if weight is None else weight).plus(0 if bias is None else bias)
-
-
-def _dropout(x: Chain, p: float, training: bool) -> Chain:
-    if training and p:
-        raise ValueError("it stays random in evaluation mode")
-    return x
-
-
-def _softplus(x: Chain, beta: float = 1, threshold: float = 20) -> Chain:
-    if threshold < LEAST_SOFTPLUS_THRESHOLD:
-        raise ValueError(f"its threshold is {threshold:g}; expected {LEAST_SOFTPLUS_THRESHOLD} or more")
-    return x.stretched("softplus", beta)
-
-
-def _unchanged(x: Chain, *_: Any, **__: Any) -> Chain:
-    return x.plus(0)
-
-
-_QUESTIONS = ("shape", "size", "dim", "ndim", "len", "numel", "dtype", "device", "is_cuda", "is_floating_point")
-_RESHAPES = ("view", "reshape", "flatten", "squeeze", "unsqueeze", "contiguous", "clone", "detach")
-_STEPS: dict[str, Callable[..., Chain]] = {
-    **dict.fromkeys((*_RESHAPES, "to", "float", "double", "cpu"), _unchanged),
-    **dict.fromkeys(("dropout", "alpha_dropout"), _dropout),
-    **dict.fromkeys(("matmul", "mm"), lambda x, weight: _linear(x, weight.T)),
-    "linear": _linear,
-    "batch_norm": _batch_norm,
-    "add": _add,
-    "sub": lambda a, b, *, alpha=1: _add(a, b, alpha=-alpha),
-    "rsub": lambda a, b: _add(b, a, alpha=-1),
-    "mul": _multiply,
-    "div": _divide,
-    "neg": lambda x: x.times_constant(-1),
-    "tanh": lambda x: x.then("tanh"),
-    "sigmoid": lambda x: x.then("logistic"),
-    "relu": lambda x: x.then("relu"),
-    "silu": lambda x: x.then("silu"),
-    "leaky_relu": lambda x, negative_slope=0.01: x.leaky_relu(negative_slope),
-    "prelu": lambda x, weight: x.leaky_relu(weight),
-    "elu": lambda x, alpha=1: x.elu(alpha),
-    "celu": lambda x, alpha=1: x.celu(alpha),
-    "gelu": lambda x, approximate="none": x.gelu(approximate),
-    "softplus": _softplus,
-}
+            if not tensor.is_set_to(memory):
+                tensor.data = memory

@@ -24,6 +24,7 @@ def check_against_source(
     *,
     precision: Any = np.float64,
     bounds: tuple[Floats, Floats] | None = None,
+    brief: bool = False,
 ) -> None:
     """Raise a ValueError unless both give the same outputs, to rounding, wherever both are finite.
 
@@ -33,15 +34,19 @@ def check_against_source(
         n_inputs: p.
         precision: The coarsest type in which the source computes.
         bounds: If known, further rows are drawn within them.
+        brief: For a source that cannot be random: run it once, on a third of the rows.
     """
-    pairs = _varied_rows(n_inputs, bounds).astype(precision).astype(float)  # (2, groups, rows, p)
+    pairs = (
+        _varied_rows(n_inputs, bounds)[:, :, : 2 if brief else None].astype(precision).astype(float)
+    )  # (2, groups, rows, p)
     rows = pairs.reshape(-1, n_inputs)
     with np.errstate(all="ignore"):
         found = np.asarray(predict(rows))
         usable = np.isfinite(found).all(axis=1)
         if not usable.any():
             return
-        given, again = (np.array(source(rows[usable]), float) for _ in range(2))
+        given = np.array(source(rows[usable]), float)
+        again = given if brief else np.array(source(rows[usable]), float)
         if given.size != found[usable].size:
             raise ValueError(f"it gives shape {given.shape} for {usable.sum()} rows of {found.shape[1]} outputs")
         expected, repeated = np.full((2, *found.shape), np.nan)
@@ -54,6 +59,8 @@ def check_against_source(
         tolerance = max(np.sqrt(eps), _LEAST_SHARE) * spread + 32 * eps * _greatest(abs(expected), axis=3)
         tolerance += np.sqrt(tiny) * eps  # what underflowed inside may have been scaled up since
         tolerance += 32 * eps * _greatest(abs(expected[:1, [_MAGNITUDES.index(1.0)]]), axis=2)  # tails may cancel to 0
+        # Where the source is the same at both neighbours it may have lost its digits, as log(1 - sigmoid(15)) has.
+        tolerance += (np.sqrt(eps) + abs(expected) / 10) * (expected[0] == expected[1])
         if (abs(repeated - expected) > tolerance).any():
             raise ValueError("it computes something else on each call")
         difference = found - expected
