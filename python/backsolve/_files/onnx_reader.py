@@ -126,7 +126,7 @@ def _input_shapes(graph: Any, constants: dict[str, Any]) -> dict[str, Shape]:
 
 def _follow(evaluator: Evaluator, shapes: dict[str, Shape]) -> tuple[_Reading, Ports]:
     """The first reading that works; or else the error of the one that got furthest."""
-    errors = []
+    errors: list[tuple[int, bool, int, str]] = []
     for reading in _readings(shapes, [array for array in evaluator.initializers.values() if array.ndim == 2]):
         try:
             return reading, _checked_ports(evaluator, reading)
