@@ -166,6 +166,7 @@ class Network:
 
     @cached_property
     def _n_weights(self) -> int:
+        """Of a chain that would cost as much."""
         return self._description.graph.cost
 
     @cached_property

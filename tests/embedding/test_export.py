@@ -3,12 +3,16 @@
 import ctypes
 import itertools
 
+import graph_reference
 import numpy as np
 import pytest
 import reference
+from graphs.expressions import every_kind
 from numpy.testing import assert_array_equal
 
 import backsolve as bs
+from backsolve._model.builder import build, trace
+from backsolve._model.description import Description
 from backsolve.cli import main
 
 _numbers = itertools.count()  # a library cannot be loaded twice under one name
@@ -39,6 +43,35 @@ def test_every_activation(workshop, language):
     net = reference.random_network((3, *[7] * len(names), 2), names, output_activation="softplus", bounds=bounds)
     x = np.random.default_rng(0).normal(size=(9, 3))
     assert_array_equal(predict(compiled(workshop, net, language), x, 2), net.predict(x))
+
+
+@pytest.fixture(scope="module")
+def graph():
+    """With every kind of operation and every activation."""
+    x = trace(3)
+    share = 0.5 + 0.4 * np.sin(x[:, :1])
+    outputs = [share.activate(name) for name in (*graph_reference.ACTIVATIONS, "power:-1.5")]
+    rows = np.random.default_rng(0).normal(size=(20, 3))
+    return bs.Network._of(Description(build(every_kind(x), *outputs))).with_domain(rows)
+
+
+@pytest.mark.parametrize("language", ["c99", "c++17"])
+def test_graph(workshop, graph, language):
+    x = np.random.default_rng(0).normal(size=(9, 3))
+    assert_array_equal(predict(compiled(workshop, graph, language), x, graph.n_outputs), graph.predict(x))
+
+
+@pytest.mark.usefixtures("fortran")
+def test_graph_is_inverted_from_fortran(workshop, graph):
+    workshop.export(graph)
+    workshop.run("cc", "-c", "net.c", f"-I{bs.get_include()}")
+    workshop.build("time_loop", f"{bs.get_include()}/backsolve.f90", "time_loop.f90", "net.o", language="f2018")
+    targets = graph.predict(np.random.default_rng(1).uniform(-1, 1, (10, 3)))
+    status, x = workshop.solve("time_loop", targets[None])
+    expected = bs.invert(graph, targets, x0=np.full((10, 3), np.nan))
+    assert expected.solved.any()
+    assert_array_equal(status[0], expected.status)
+    assert_array_equal(x[0], expected.x)
 
 
 def test_numbers_are_exact(workshop):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from backsolve import _core
+from backsolve._model.activations import NAMES
 from backsolve._model.graph import Graph, Kind, Operation
 
 ONES = np.ones(3)
@@ -32,6 +34,11 @@ LAYER = Operation(Kind.PRODUCT, 3, weights=np.ones((3, 2)), biases=ONES)  # valu
 def test_a_bad_operation_is_named(operation, message):
     with pytest.raises(ValueError, match=message):
         Graph(2, [LAYER, operation])
+
+
+def test_codes_are_those_of_the_core():
+    assert tuple(kind.name.lower() for kind in Kind) == _core.KINDS
+    assert NAMES == _core.ACTIVATIONS
 
 
 def test_limits_come_before_any_array_is_looked_at():

@@ -96,7 +96,9 @@ def npz_outcomes(rng, folder):
         source, members, originals = rng.choice(files)
         if rng.random() < 0.6:
             damage = rng.choice([damage_members, damage_operation]) if source is GRAPH else damage_members
-            yield "loaded" if load_or_none(path, zipped(damage(rng, dict(members)))) else "refused"
+            if net := load_or_none(path, zipped(damage(rng, dict(members)))):
+                net.jacobian(np.ones(net.n_inputs))
+            yield "loaded" if net else "refused"
         elif net := load_or_none(path, damage_bytes(rng, rng.choice(originals))):
             net.save(path)
             assert unzipped(path.read_bytes()) == members, "damage changed the network unnoticed"

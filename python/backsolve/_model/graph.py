@@ -19,7 +19,7 @@ from .._arguments.tables import Floats, as_real, check_finite, frozen
 from .._runtime.limits import check_layer_sizes
 from .activations import LAYER_NAMES, NAMES, parse_activation
 
-MAX_OPERATIONS, MAX_VECTOR, MAX_VALUES = 4096, 65536, 2**21
+MAX_OPERATIONS, MAX_VECTOR, MAX_VALUES = _core.MAX_OPERATIONS, _core.MAX_VECTOR, _core.MAX_VALUES
 
 
 class Kind(IntEnum):
