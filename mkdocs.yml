@@ -21,6 +21,7 @@ nav:
   - fitting.md
   - inverting.md
   - networks.md
+  - graphs.md
   - shapes.md
   - importing.md
   - command-line.md
