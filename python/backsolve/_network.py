@@ -102,6 +102,8 @@ class Network:
 
     def jacobian(self, X: Any, *, workers: int | None = None) -> Floats:
         """The derivatives ``(n, m, p)`` of the outputs by the inputs."""
+        if isinstance(X, Traced):
+            raise ValueError("a network's jacobian is not supported inside a traced function; only its predict is")
         p, m = self.n_inputs, self.n_outputs
         return self._evaluate(self._compiled.jacobian, X, (m, p), self._n_weights * (1 + min(p, m)), workers)
 

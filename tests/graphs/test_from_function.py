@@ -110,6 +110,7 @@ def assigned_into_an_array(x):
         (lambda x: np.sort(x, axis=1), "numpy.sort is not supported"),
         (np.fft.rfft, "numpy.fft.rfft is not supported"),
         (special.gamma, "gamma is not supported"),
+        (random_network((4, 1)).jacobian, "jacobian is not supported"),
         (lambda x: x.argmax(1), "argmax is not supported"),
         (lambda x: x.sum(1, where=[True] * 4), "numpy.sum is not supported with these arguments.*where"),
         (lambda x: x.astype(int), r"astype\(int64\)"),

@@ -43,7 +43,8 @@ def assert_runs(net, rows, folder):
     onnx.checker.check_model(model, full_check=True)
     rows = rows.astype(np.float32)
     (found,) = onnxruntime.InferenceSession(folder / "a.onnx").run(["output"], {"input": rows})
-    np.testing.assert_allclose(found, net.predict(rows), rtol=1e-4, atol=1e-4)
+    for outputs in (found, bs.load(folder / "a.onnx").predict(rows)):
+        np.testing.assert_allclose(outputs, net.predict(rows), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", [*graph_reference.ACTIVATIONS, "power:-1.5"])
