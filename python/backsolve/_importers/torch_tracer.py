@@ -221,7 +221,7 @@ def _places(tensor: Any) -> Any:
 
 def _array(tensor: Any) -> Any:
     plain = tensor.detach().cpu().to_dense()
-    return (plain.double() if plain.is_floating_point() else plain).numpy().copy()
+    return plain.to(torch.float64 if plain.is_floating_point() else plain.dtype, copy=True).numpy()
 
 
 def _precision(dtype: Any) -> np.dtype[Any]:
