@@ -21,8 +21,8 @@ def made(name):
     return MODULES[name]().eval()
 
 
-def outputs_of(module):
-    result = module(torch.from_numpy(ROWS))
+def outputs_of(module, rows=ROWS):
+    result = module(torch.tensor(rows, dtype=torch.float32))
     parts = result.values() if isinstance(result, dict) else result if isinstance(result, tuple) else [result]
     return np.column_stack([part.detach() for part in parts])
 
@@ -38,9 +38,14 @@ def through_onnx(module, folder, **options):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_module_imports(name):
+def test_module_imports_and_inverts_its_own_outputs(name):
     module = made(name)
-    assert_matches(bs.from_torch(module), module)
+    net, targets = bs.from_torch(module), outputs_of(module)
+    assert_matches(net, module)
+    result = bs.invert(net, targets, bounds=(0.5, 2))
+    assert result.solved.mean() >= 0.99
+    reached = outputs_of(module, result.x[result.solved])
+    np.testing.assert_allclose(reached, targets[result.solved], atol=1e-5 * abs(targets).max())
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
