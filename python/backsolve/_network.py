@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
+from ._arguments.categories import Labels
 from ._arguments.columns import Columns
-from ._arguments.tables import Floats, Names, check_finite, contiguous, read_table
+from ._arguments.tables import Floats, Names, check_finite, contiguous
 from ._files import storage
 from ._model import nesting
 from ._model.activations import parse_activation
@@ -80,6 +81,11 @@ class Network:
         self.__setstate__(Description(graph, **given))
 
     @property
+    def categories(self) -> dict[str, Labels]:
+        """The sorted labels of each input that is a category, by its name. An array holds a label's position."""
+        return self._description.categories_by_name
+
+    @property
     def weights(self) -> tuple[Floats, ...]:
         """One matrix a layer. Like `biases` and `activations`, it raises unless the network is a plain chain."""
         return tuple(layer.weights for layer in self._layers("weights"))
@@ -109,7 +115,7 @@ class Network:
 
     def with_domain(self, X: Any) -> "Network":
         """A copy that knows the range, mean and covariance of `X`, its training inputs. No row is kept."""
-        table = read_table("X", X, self.n_inputs, self.input_names)
+        table = self._inputs.read("X", X)
         rows = table.values.astype(float, copy=False)
         if not len(rows):
             raise ValueError("X has no rows; expected the network's training inputs")
@@ -178,7 +184,7 @@ class Network:
     def _evaluate(
         self, kernel: Callable[[Floats, Floats], None], X: Any, shape: tuple[int, ...], cost: int, workers: int | None
     ) -> Floats:
-        rows = read_table("X", X, self.n_inputs, self.input_names).values
+        rows = self._inputs.read("X", X).values
         check_memory(f"a result of shape {(len(rows), *shape)}", 8 * len(rows) * math.prod(shape))
         result = np.empty((len(rows), *shape))
 

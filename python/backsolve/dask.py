@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from inspect import signature
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ._arguments.containers import is_lazy
 from ._invert import Inversion
+from ._invert import invert as solve_now
 from ._invert.solve import Problem, read_problem, solve
 from ._network import Network
 from ._runtime.optional import require
@@ -28,7 +31,9 @@ def invert(
     `targets` and every option that varies by row may be held by Dask or in memory. The first that Dask holds sets the
     chunks. Mistakes in the shared options raise now. `workers` is 1 by default, since Dask brings the threads.
     """
-    problem = read_problem(net, targets, **options, lazy=True)
+    given = signature(solve_now).bind(net, targets, **options)
+    given.apply_defaults()
+    problem = read_problem(SimpleNamespace(**given.arguments), lazy=True)
     n = problem.n_rows
     parts = [part for option in problem.options.values() for part in option.parts]
     # A single row that serves many travels with the job. The others become the tasks' arguments.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._arguments.columns import Columns
-from ._arguments.tables import Floats, read_table, shared_row_labels
+from ._arguments.tables import Floats, shared_row_labels
 from ._invert import Inversion, Iteration, Status
 from ._network import Network, check_network
 from ._runtime.optional import require
@@ -54,8 +54,8 @@ def history(net: Network, *, outputs: Selection = None, figure: Any = None) -> A
 def predictions(net: Network, X: Any, Y: Any, *, outputs: Selection = None, figure: Any = None) -> Any:
     """Predicted against actual values, with a panel for each output. The RMSE is over all rows that have both."""
     check_network(net)
-    given = read_table("X", X, net.layer_sizes[0], net.input_names)
-    wanted = read_table("Y", Y, net.layer_sizes[-1], net.output_names)
+    given = net._inputs.read("X", X)
+    wanted = net._outputs.read("Y", Y)
     shared_row_labels([("X", given.row_labels), ("Y", wanted.row_labels)])
     predicted, actual = net.predict(given.values), wanted.values
     if len(actual) != len(predicted):
@@ -98,7 +98,7 @@ def answers(result: Inversion, *, inputs: Selection = None, X: Any = None, figur
         raise TypeError(f"result is a {type(result).__name__}; expected what backsolve.invert returns")
     net = result._net
     chosen = _choose("inputs", inputs, net._inputs, _MOST_INPUTS, last=result._fixed_inputs)
-    training = None if X is None else read_table("X", X, net.layer_sizes[0], net.input_names).values
+    training = None if X is None else net._inputs.read("X", X).values
     shown = {status: _thinned(np.flatnonzero(result.status == status), _MOST_POINTS) for status in _STYLES}
     size = max(len(chosen) - 1, 1)
     figure = figure or _pyplot.figure(figsize=(2 * size + 3, 2 * size + 2.5), layout="constrained")
@@ -118,6 +118,9 @@ def answers(result: Inversion, *, inputs: Selection = None, X: Any = None, figur
                 _scatter(axes, points, *_STYLES[status], label=f"{status.name} ({np.sum(result.status == status):,})")
         names = [_literal(net._inputs.labels[i]) for i in pair]
         axes.set(xlabel=names[0], ylabel=names[1] if len(pair) > 1 else "row")
+        for axis, i in zip((axes.xaxis, axes.yaxis), pair, strict=False):
+            if labels := net._inputs.categories.get(i):
+                axis.set_ticks(range(len(labels)), [_literal(str(label)) for label in labels])
         axes.label_outer()
     place = "upper right" if size > 1 else "outside lower center"
     legend = figure.legend(*grid[0, 0].get_legend_handles_labels(), loc=place, ncols=1 if size > 1 else 3)
@@ -132,13 +135,13 @@ def _draw_domain(axes: Any, net: Network, pair: list[int], training: Floats | No
     style = {"color": "0.2", "linewidth": 1}
     for side, bound in enumerate(net.bounds or ()):
         for draw, i in zip((axes.axvline, axes.axhline), pair, strict=False):
-            if np.isfinite(bound[i]):
+            if np.isfinite(bound[i]) and i not in net._inputs.categories:
                 draw(bound[i], linestyle=":", label="bounds" if (side, i) == (0, pair[0]) else None, **style)
     if len(pair) == 1:
         return
     if training is not None:
         _scatter(axes, _thinned(training, _MOST_POINTS)[:, pair], _GREY, label="training inputs")
-    if net.domain:
+    if net.domain and net._inputs.categories.keys().isdisjoint(pair):
         # The shadow of the domain's ellipsoid on two inputs has their 2 by 2 covariance and the same radius.
         variances, directions = np.linalg.eigh(net.domain.covariance[np.ix_(pair, pair)])
         angles = np.linspace(0, 2 * np.pi, 100)

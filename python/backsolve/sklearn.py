@@ -94,7 +94,7 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
 
     def _predict(self, X: Any) -> Table:
         _validation.check_is_fitted(self)
-        given, names, labels = _read_inputs(X, self.network_._inputs)
+        given, names, labels, _ = _read_inputs(X, self.network_._inputs)
         if names:  # they are matched already
             rows = _validation.check_array(given, input_name="X")
         else:

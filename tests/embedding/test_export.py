@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import backsolve as bs
 from backsolve._model.builder import build, trace
+from backsolve._model.categories import on_positions
 from backsolve._model.description import Description
 from backsolve.cli import main
 
@@ -87,6 +88,17 @@ def test_names_stay_text(workshop):
     library = compiled(workshop, net)
     assert [library.net_input_name(i).decode() for i in range(len(names))] == names
     assert library.net_input_name(-1) is library.net_input_name(len(names)) is library.net_output_name(0) is None
+
+
+def test_labels_stay_text(workshop):
+    labels = tuple(sorted(['"); abort(); //', "*/", "größe", "{prefix}", ""]))
+    graph = on_positions(bs.Network([[[0, 1, 2, 3, 4, 5]]], [[0]])._description.graph, {1: labels}, 2)
+    library = compiled(workshop, bs.Network._of(Description(graph, categories={1: labels})))
+    library.net_label.restype, library.net_position.restype = ctypes.c_char_p, ctypes.c_double
+    assert tuple(library.net_label(1, k).decode() for k in range(5)) == labels
+    assert library.net_label(1, 5) is library.net_label(1, -1) is library.net_label(0, 0) is None
+    x = np.array([[0, library.net_position(1, label.encode())] for label in (*labels, "unseen")])
+    assert_array_equal(predict(library, x, 1)[:, 0], [1, 2, 3, 4, 5, np.nan])
 
 
 @pytest.fixture

@@ -9,16 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bounds import split_bounds
+from .categories import Categories
 from .containers import Frame, is_instance
 from .tables import (
     Floats,
     Names,
+    Table,
     as_real,
     contiguous,
     quote,
     read_column,
     read_frame,
     read_table,
+    replace_labels,
     shared_row_labels,
     unpack_columns,
 )
@@ -32,6 +35,7 @@ class Columns:
     width: int
     names: Names | None
     lazy: bool = False  # whether values by row that Dask holds stay Dask arrays
+    categories: Categories = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> Names:
@@ -41,6 +45,15 @@ class Columns:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {label: position for position, label in enumerate(self.labels)}
+
+    @cached_property
+    def as_numbers(self) -> "Columns":
+        """For values that are numbers even in a category's column: positions that are read already, or spreads."""
+        return replace(self, categories={})
+
+    def read(self, argument: str, value: Any) -> Table:
+        """Rows that give every column."""
+        return read_table(argument, value, self.width, self.names, self.lazy, self.categories)
 
     def find(self, argument: str, key: Any) -> int:
         """The position of a column given by name or index."""
@@ -143,7 +156,7 @@ def check_column_order(options: Iterable[Option]) -> None:
 
 def read_rows(argument: str, value: Any, columns: Columns) -> Option:
     """A table that gives every column."""
-    values, names, labels = read_table(argument, value, columns.width, columns.names, columns.lazy)
+    values, names, labels, _ = columns.read(argument, value)
     row_labels = [] if labels is None else [labels]
     return Option(argument, np.empty(columns.width), values, {}, row_labels, None if columns.names else names)
 
@@ -162,11 +175,12 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
     option.shared[:] = default
     if is_dict(value):
         for position, entry in columns.by_position(argument, value).items():
-            if isinstance(entry, float | int):
+            category = columns.categories.get(position)
+            if isinstance(entry, float | int) and not category:
                 option.shared[position] = entry
                 continue
             name = f"{argument}[{columns.labels[position]!r}]"
-            array, _, labels = read_column(name, entry, columns.lazy)
+            array, _, labels = read_column(name, entry, columns.lazy, category)
             if array.ndim == 0:
                 option.shared[position] = np.asarray(array)
             elif array.shape[1:] in ((), (1,)):
@@ -178,7 +192,9 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
 
     found = unpack_columns(argument, value, columns.width, columns.names, columns.lazy)
     if isinstance(found, Frame):
-        array, names, labels = read_frame(argument, found, columns.width, columns.names, columns.lazy)
+        array, names, labels, _ = read_frame(
+            argument, found, columns.width, columns.names, columns.lazy, columns.categories
+        )
         option.names, option.given_keys = None if columns.names else names, found.keys
         option.note_labels(labels)
         if option.names and len(option.names) != columns.width:
@@ -186,7 +202,10 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
         if found.is_row:
             array = array[0]
     else:
-        array = as_real(argument, value if found is None else found, columns.lazy)
+        cells = value if found is None else found
+        if columns.categories:
+            cells, _ = replace_labels(argument, cells, columns.width, columns.categories, columns.lazy)
+        array = as_real(argument, cells, columns.lazy)
         if found is not None and columns.width == 1:
             option.note_labels(found.labels)
     if array.ndim == 0 or array.shape == (columns.width,):

@@ -14,9 +14,9 @@ import numpy as np
 
 from .._runtime.optional import require
 
-_NUMBERS = (float, int, np.generic, type(None))
+_CELLS = (float, int, str, np.generic, type(None))
 _LISTS = (list, tuple, deque)
-_BARE = frozenset({float, int, np.float64, np.ndarray})
+_BARE = frozenset({float, int, bool, str, np.float64, np.ndarray})
 
 
 class Series(NamedTuple):
@@ -51,6 +51,12 @@ def is_lazy(array: Any) -> bool:
     return type(array) is not np.ndarray and is_instance(array, "dask.array", "Array")
 
 
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType"
+
+
 def is_text(labels: Any) -> bool:
     """Whether a pandas index holds text, however it stores it."""
     return labels is not None and len(labels) > 0 and isinstance(labels[0], str)
@@ -66,7 +72,7 @@ def unpack(argument: str, value: Any, names: Iterable[str] = (), lazy: bool = Fa
     if isinstance(value, np.ndarray):
         fields = value.dtype.names
         return _from_mapping({name: value[name] for name in fields}) if fields else None
-    if isinstance(value, _NUMBERS):
+    if isinstance(value, _CELLS):
         return None
     if isinstance(value, Series):
         return value
@@ -94,7 +100,7 @@ def cells_of(argument: str, value: Any, lazy: bool = False) -> Any:
         kinds = set(map(type, value))
         if kinds <= {list, tuple}:
             kinds = set(map(type, chain.from_iterable(value)))
-        if all(kind is np.ndarray or issubclass(kind, _NUMBERS) for kind in kinds):
+        if all(kind is np.ndarray or issubclass(kind, _CELLS) for kind in kinds):
             return value
         return [cells_of(argument, entry) for entry in value]
     if is_instance(value, "xarray", "DataArray"):
@@ -149,7 +155,7 @@ def _from_rows(argument: str, rows: Sequence[Any], names: Iterable[str]) -> Fram
 
 
 def _from_narwhals(argument: str, value: Any) -> Frame | Series | None:
-    if isinstance(value, str | bytes | range) or is_lazy(value):
+    if isinstance(value, bytes | range) or is_lazy(value):
         return None
     import narwhals.stable.v2 as nw
 
@@ -193,7 +199,7 @@ def _pandas_cells(value: Any, dtypes: Iterable[Any]) -> Any:
 
 
 def _common_type(dtypes: Iterable[Any]) -> type:
-    return float if all(dtype.kind in "biuf" for dtype in dtypes) else object
+    return float if all(dtype.kind in "iuf" for dtype in dtypes) else object
 
 
 def _take_pandas(frame: Any) -> Block | list[Any]:
@@ -247,7 +253,7 @@ def _from_xarray(argument: str, array: Any, names: set[str]) -> Frame | Series |
     labels = [_labels_along(array, dimension, names) for dimension in array.dims]
     if array.ndim == 1:
         # What is left of a dimension after .sel(band="red") names the column.
-        selected = [_text(coordinate.values.item()) for coordinate in array.coords.values() if coordinate.ndim == 0]
+        selected = [as_text(coordinate.values.item()) for coordinate in array.coords.values() if coordinate.ndim == 0]
         return Series(array.data, next((name for name in selected if name in names), array.name), labels[0])
     cells, (first, last) = array.data, (_count_named(along, names) for along in labels)
     if first > last:
@@ -270,7 +276,7 @@ def _labels_along(array: Any, dimension: Any, names: set[str]) -> Any:
         for name, coordinate in array.coords.items()
         if coordinate.dims == (dimension,) and name not in array.indexes
     ]
-    found = [index.map(_text) if len(index) and isinstance(index[0], bytes) else index for index in own + others]
+    found = [index.map(as_text) if len(index) and isinstance(index[0], bytes) else index for index in own + others]
     best = max(found, key=lambda index: _count_named(index, names), default=None)
     if len(others) > 1 and not own and not _count_named(best, names):
         return pandas.MultiIndex.from_arrays(sorted(found, key=lambda index: str(index.name)))
@@ -290,6 +296,6 @@ def _count_named(labels: Any, names: set[str]) -> int:
     return len(names) if numbers <= set(labels[labels.isin(numbers)]) else 0
 
 
-def _text(label: Any) -> Any:
+def as_text(label: Any) -> Any:
     """NetCDF's classic format gives text as bytes."""
     return label.decode() if isinstance(label, bytes) else label

@@ -1,24 +1,28 @@
 """Users' arrays, frames and series as rows by columns of numbers, matched by whatever labels they carry."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .containers import Block, Frame, Series, cells_of, is_lazy, unpack
+from .categories import Categories, Labels, check_positions, find_labels, holds_labels, positions_of
+from .containers import Block, Frame, Series, cells_of, is_lazy, is_missing, unpack
 
 Floats = NDArray[np.float64]
 Names = tuple[str, ...]
+Known = Categories | Literal["find"] | None  # a network's categories; or "find" takes any column of labels for one
 
 
 class Table(NamedTuple):
     values: NDArray[Any]  # (rows, columns) of any real type; it may be the caller's own memory
     names: Names | None = None  # of the columns, if they came with names
     row_labels: Any = None  # a pandas index
+    categories: Categories = MappingProxyType({})  # the columns whose values are positions among labels
 
 
 def as_real(argument: str, value: Any, lazy: bool = False) -> NDArray[Any]:
@@ -56,7 +60,7 @@ def _as_floats(argument: str, value: Any) -> Floats:
 def _cell_to_float(cell: Any) -> float:
     if isinstance(cell, str | bytes):
         raise TypeError(f"it holds the text {cell!r}")
-    return np.nan if cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType" else float(cell)
+    return np.nan if is_missing(cell) else float(cell)
 
 
 def contiguous(array: NDArray[Any]) -> Floats:
@@ -118,7 +122,12 @@ def is_count(labels: Any) -> bool:
 
 
 def read_table(
-    argument: str, value: Any, width: int | None = None, names: Names | None = None, lazy: bool = False
+    argument: str,
+    value: Any,
+    width: int | None = None,
+    names: Names | None = None,
+    lazy: bool = False,
+    categories: Known = None,
 ) -> Table:
     """Rows of `width` columns, or of any number. If both sides have names, columns are matched by them.
 
@@ -126,10 +135,13 @@ def read_table(
     """
     found = unpack_columns(argument, value, width, names, lazy)
     if isinstance(found, Frame):
-        table = read_frame(argument, found, width, names, lazy)
+        table = read_frame(argument, found, width, names, lazy, categories)
         shape = table.values.shape
     else:
-        array = as_real(argument, value if found is None else found, lazy)
+        value = value if found is None else found
+        if categories:
+            value, categories = replace_labels(argument, value, width, categories, lazy)
+        array = as_real(argument, value, lazy)
         shape = array.shape
         if array.ndim > 2:
             raise ValueError(f"{argument} has shape {shape}; expected rows by columns, so reshape a grid")
@@ -144,7 +156,55 @@ def read_table(
             table = Table(array[:, None], (found.name,) if named else None, found.labels)
     if width is not None and table.values.shape[1] != width:
         raise ValueError(f"{argument} has shape {shape}; expected ({width},) or (rows, {width})")
+    if categories and categories != "find" and not isinstance(found, Frame):
+        table = table._replace(categories=categories)
+        for j, labels in table.categories.items():
+            check_positions(_column_of(argument, names or table.names, j), table.values[:, j], labels)
     return table
+
+
+def replace_labels(
+    argument: str, value: Any, width: int | None, known: Known, lazy: bool = False
+) -> tuple[Any, Categories]:
+    """An array with positions in the place of any labels in it, and its categories. Numbers are positions already."""
+    categories = dict(known) if isinstance(known, Mapping) else {}
+    cells = _as_cells(argument, value, lazy)
+    if cells.dtype.kind in "iuf" or cells.ndim not in (1, 2) or is_lazy(cells):
+        return cells, categories
+    rows = cells if cells.ndim == 2 else cells[:, None] if width in (None, 1) else cells[None]
+    if width not in (None, rows.shape[1]):
+        if holds_labels(rows):
+            raise ValueError(f"{argument} has shape {cells.shape}; expected ({width},) or (rows, {width})")
+        return value, categories
+    labelled = [j for j in (range(rows.shape[1]) if known == "find" else categories) if holds_labels(rows[:, j])]
+    if not labelled:
+        return value, categories
+    rows = rows.astype(object)
+    for j in labelled:
+        column = _column_of(argument, (value.name,) if isinstance(value, Series) and value.name else None, j)
+        rows[:, j], categories[j] = _read_labels(column, rows[:, j], categories.get(j))
+    return as_real(argument, rows).reshape(cells.shape), categories
+
+
+def _column_of(argument: str, names: Names | None, position: int) -> str:
+    return f"{argument}[{names[position]!r}]" if names and position < len(names) else f"{argument}[:, {position}]"
+
+
+def _as_cells(argument: str, value: Any, lazy: bool) -> Any:
+    """An array of any type. Lists keep their cells as they are: NumPy would make text of a number beside a label."""
+    cells = cells_of(argument, value, lazy)
+    if is_lazy(cells):
+        return cells
+    try:
+        return cells_of(argument, np.asanyarray(cells, None if hasattr(cells, "__array__") else object))
+    except ValueError as error:
+        raise ValueError(f"{argument} is not a rectangular array: {error}") from None
+
+
+def _read_labels(argument: str, cells: Any, labels: Labels | None) -> tuple[Floats, Labels]:
+    """Without `labels` they are found, and a missing one is NaN, since its row may yet be left out."""
+    found = labels or find_labels(argument, cells)
+    return positions_of(argument, cells, found, allow_missing=not labels), found
 
 
 def unpack_columns(
@@ -182,17 +242,33 @@ def _is_row(series: Series, width: int, names: Names | None) -> bool:
 
 
 def read_frame(
-    argument: str, frame: Frame, width: int | None = None, names: Names | None = None, lazy: bool = False
+    argument: str,
+    frame: Frame,
+    width: int | None = None,
+    names: Names | None = None,
+    lazy: bool = False,
+    categories: Known = None,
 ) -> Table:
     """The columns that `names` asks for, or else all, as numbers."""
     positions, names = _match(argument, frame.keys, width, names)
     if not positions:
         raise ValueError(f"{argument} has no columns; expected one or more")
     taken = frame.take(positions)
+    known = dict(categories) if isinstance(categories, Mapping) else {}
     if isinstance(taken, Block):
-        return Table(as_real(argument, taken.cells, lazy), names, taken.row_labels)
+        cells = _as_cells(argument, taken.cells, lazy) if categories else taken.cells
+        if not known and (not categories or cells.dtype.kind in "iuf"):
+            return Table(as_real(argument, cells, lazy), names, taken.row_labels)
+        taken = [Series(column, None, taken.row_labels) for column in cells.T]
     labels = [f"{argument}[{frame.keys[j]!r}]" for j in positions]
-    columns = [read_column(label, column, lazy) for label, column in zip(labels, taken, strict=True)]
+    columns = []
+    for j, (label, column) in enumerate(zip(labels, taken, strict=True)):
+        if categories == "find":
+            column = _unpack_column(label, column)
+            if holds_labels(column.cells):
+                cells, known[j] = _read_labels(label, column.cells, None)
+                column = column._replace(cells=cells)
+        columns.append(read_column(label, column, lazy, None if categories == "find" else known.get(j)))
     arrays = [np.atleast_1d(column.cells) for column in columns]
     shapes = {array.shape for array in arrays} - {(1,)}
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
@@ -200,17 +276,33 @@ def read_frame(
     (n,) = shapes.pop() if shapes else (1,)
     values = np.stack([array if len(array) == n else np.broadcast_to(array, n) for array in arrays]).T
     indices = (column.labels if len(array) == n else None for column, array in zip(columns, arrays, strict=True))
-    return Table(values.astype(float, copy=False), names, shared_row_labels(zip(labels, indices, strict=True)))
+    return Table(values.astype(float, copy=False), names, shared_row_labels(zip(labels, indices, strict=True)), known)
 
 
-def read_column(argument: str, value: Any, lazy: bool = False) -> Series:
-    """One column's cells as numbers, with its row labels. Its name is not looked at."""
+def _unpack_column(argument: str, value: Any, lazy: bool = False) -> Series:
+    """With its cells in an array of any type. It may be a frame's only column."""
+    found = unpack(argument, value, lazy=lazy)
+    if not isinstance(found, Frame):
+        return (found or Series(None))._replace(cells=_as_cells(argument, found or value, lazy))
+    if len(found.keys) != 1:
+        raise ValueError(f"{argument} has {len(found.keys)} columns; expected one")
+    taken = found.take([0])
+    if isinstance(taken, Block):
+        return Series(_as_cells(argument, taken.cells, lazy)[:, 0], None, taken.row_labels)
+    return _unpack_column(argument, taken[0], lazy)
+
+
+def read_column(argument: str, value: Any, lazy: bool = False, category: Labels | None = None) -> Series:
+    """One column's cells as numbers, or as positions in a `category`, with its row labels. Its name is not used."""
+    if category:
+        column = _unpack_column(argument, value, lazy)
+        return column._replace(cells=positions_of(argument, column.cells, category))
     found = unpack(argument, value, lazy=lazy)
     if found is None:
         return Series(as_real(argument, value, lazy))
     if isinstance(found, Series):
         return found._replace(cells=as_real(argument, found.cells, lazy))
-    values, _, labels = read_frame(argument, found, lazy=lazy)
+    values, _, labels, _ = read_frame(argument, found, lazy=lazy)
     return Series(values[:, 0] if values.shape[1] == 1 else values, None, labels)
 
 

@@ -23,9 +23,12 @@ _HEAD = """\
  *     int {prefix}_create_network(bs_network **network);  returns a code of backsolve.h
  *     const char *{prefix}_input_name(int index);         in UTF-8; NULL if there is none
  *     const char *{prefix}_output_name(int index);
+ *     const char *{prefix}_label(int input, int position);      of an input that is a category; NULL if there is none
+ *     double {prefix}_position(int input, const char *label);   the value that stands for a label; NaN if none does
  *
  * Numbers are hexadecimal, which is exact, and in the units of the network's own inputs and outputs. */
 #include <math.h>
+#include <string.h>
 
 #include <backsolve.h>
 
@@ -36,6 +39,8 @@ extern "C" {{
 int {prefix}_create_network(bs_network **network);
 const char *{prefix}_input_name(int index);
 const char *{prefix}_output_name(int index);
+const char *{prefix}_label(int input, int position);
+double {prefix}_position(int input, const char *label);
 """
 
 _CREATE_CHAIN = """
@@ -53,6 +58,19 @@ int {prefix}_create_network(bs_network **network) {{
 {entries}    }};
     static const bs_graph graph = {{sizeof(bs_graph), {n_inputs}, {count}, operations, {{{domain}}}}};
     return bs_network_from_graph(&graph, network);
+}}
+"""
+
+_LABELS = """
+const char *{prefix}_label(int input, int position) {{
+{cases}    (void)input, (void)position;
+    return NULL;
+}}
+
+double {prefix}_position(int input, const char *label) {{
+    for (int position = 0; label && {prefix}_label(input, position); position++)
+        if (strcmp({prefix}_label(input, position), label) == 0) return position;
+    return NAN;
 }}
 """
 
@@ -88,6 +106,12 @@ def c_source(net: Description, prefix: str) -> Iterator[str]:
     )
     yield _name_function(f"{prefix}_input_name", net.input_names)
     yield _name_function(f"{prefix}_output_name", net.output_names)
+    cases = (
+        f"    if (input == {j} && position == {position}) return {_string(str(label))};\n"
+        for j, labels in net.categories.items()
+        for position, label in enumerate(labels)
+    )
+    yield _LABELS.format(prefix=prefix, cases="".join(cases))
     yield _FOOT
 
 

@@ -18,11 +18,11 @@ def make_header(net: Description) -> dict[str, Any]:
         "input_names": net.input_names,
         "output_names": net.output_names,
         "report": net.report and net.report.to_json(),
-    }
+    } | ({"categories": net.categories_by_name} if net.categories else {})
 
 
 def read_header(header: Any) -> dict[str, Any]:
-    """The names and report, as arguments of `Description`."""
+    """The names, report and categories, as arguments of `Description`."""
     if not isinstance(header, dict) or header.get("format") != "backsolve":
         raise ValueError("its header is not backsolve's")
     version = header["version"]
@@ -34,7 +34,8 @@ def read_header(header: Any) -> dict[str, Any]:
         )
     report = None if header["report"] is None else Report.from_json(header["report"])
     repr(report)  # a field of the wrong type fails here, where the file can be named
-    return {"input_names": header["input_names"], "output_names": header["output_names"], "report": report}
+    names = {key: header[key] for key in ("input_names", "output_names")}
+    return names | {"report": report, "categories": header.get("categories", {})}
 
 
 def domain_fields(domain: Domain) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._arguments.categories import Categories
 from .._arguments.columns import Columns
 from .._arguments.tables import Floats
 from .._model import nesting
@@ -51,13 +53,24 @@ def from_function(
         positions = np.arange(columns.width)
         reached = [own for net, own in calls if net.bounds]
         calls.append((inputs._description, np.where(np.isin(positions, np.hstack([-1, *reached])), -1, positions)))
-    limits = _read_bounds(bounds, columns, calls)
+    categories = nesting.inherited_categories(calls, columns)
+    limits = _read_bounds(bounds, replace(columns, categories=categories), calls)
     domain = limits and nesting.inherited_domain(calls, *limits)
-    net = Network._of(Description(graph, limits, columns.names, names or nesting.inherited_names(outputs), domain))
+    names = names or nesting.inherited_names(outputs)
+    net = Network._of(Description(graph, limits, columns.names, names, domain, categories=categories))
     with _naming(function):
-        source = partial(_evaluate, function, columns)
-        check_against_source(net.predict, source, columns.width, precision=x.tape.precision, bounds=limits)
+        predict = partial(_at_labels, net.predict, categories)
+        source = partial(_at_labels, partial(_evaluate, function, columns), categories)
+        check_against_source(predict, source, columns.width, precision=x.tape.precision, bounds=limits)
     return net
+
+
+def _at_labels(function: Callable[[Floats], Floats], categories: Categories, rows: Floats) -> Floats:
+    """Its outputs for any rows, once each category has been given one of its labels."""
+    rows = rows.copy()
+    for j, labels in categories.items():
+        rows[:, j] = np.rint(rows[:, j]) % len(labels)
+    return function(rows)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments.columns import common_row_labels, count_rows, is_dict, read_option
-from .._arguments.tables import Floats
+from .._arguments.tables import Floats, quote
 from .._network import Network, check_network
 from .._runtime.batches import Poll, run_in_chunks
 from .._runtime.limits import check_count, check_memory
@@ -70,6 +70,8 @@ def inverse_iteration(
         workers: Threads. Default: all usable cores, if the batch is big enough to gain.
     """
     check_network(net)
+    if net.categories:
+        raise ValueError(f"inverse_iteration cannot move the category {quote(list(net.categories))}; use invert")
     for name, value in {"penalty": penalty, "smoothing": smoothing, "gtol": gtol, "step": step or 0}.items():
         if not (isinstance(value, numbers.Real) and math.isfinite(value) and value >= 0):
             raise ValueError(f"{name} is {value!r}; expected a finite number that is not negative")

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._arguments.columns import Columns, Option, check_ordered, is_dict, read_bounds, read_option, read_rows
 from .._arguments.containers import Block, Frame, Series, is_text, unpack
-from .._arguments.tables import Floats, as_real, check_finite, is_count, quote, read_frame, series_as_row
+from .._arguments.tables import Floats, as_real, check_finite, is_count, quote, read_column, read_frame, series_as_row
 from .._network import Network
 
 _CHECKED_VALUES = 1 << 18  # bounds that vary by row are checked this many at a time
@@ -69,16 +69,26 @@ def _check_not_range(key: Any, value: Any) -> None:
 
 def read_fixed(fixed: Any, inputs: Columns) -> tuple[Option, list[int]]:
     """The values, and the positions of the inputs that have them."""
-    by_key = fixed if is_dict(fixed) else _as_dict(fixed, inputs)
-    return read_option("fixed", by_key, inputs), sorted(inputs.by_position("fixed", by_key))
+    by_key, columns = (fixed, inputs) if is_dict(fixed) else (_as_dict(fixed, inputs), inputs.as_numbers)
+    return read_option("fixed", by_key, columns), sorted(inputs.by_position("fixed", by_key))
+
+
+def check_categories_fixed(inputs: Columns, fixed_inputs: list[int]) -> None:
+    if free := {inputs.labels[j]: labels for j, labels in inputs.categories.items() if j not in fixed_inputs}:
+        example = {name: labels[0] for name, labels in free.items()}
+        raise ValueError(
+            f"invert does not choose a category, so {quote(list(free))} must be fixed: give a label, or one for each "
+            f"row, as in fixed={example!r:.200}"
+        )
 
 
 def _as_dict(fixed: Any, inputs: Columns) -> dict[Any, Any]:
-    """The columns of a frame, of one of its rows, or of one column that is named."""
+    """The columns of a frame, of one of its rows, or of one column that is named; all as numbers."""
     found = unpack("fixed", fixed, inputs.labels, inputs.lazy)
     if isinstance(found, Series):
         if found.name in inputs.labels or (isinstance(found.name, str) and not is_text(found.labels)):
-            return {found.name: found}
+            category = inputs.categories.get(inputs.find("fixed", found.name))
+            return {found.name: read_column(f"fixed[{found.name!r}]", found, inputs.lazy, category)}
         found = None if found.labels is None else series_as_row(found)
     if found is None or isinstance(found.keys, range):
         raise TypeError(
@@ -86,8 +96,10 @@ def _as_dict(fixed: Any, inputs: Columns) -> dict[Any, Any]:
         )
     if not found.keys:
         return {}
-    values, _, labels = read_frame("fixed", found, lazy=inputs.lazy)
     keys = [str(key) if str(key) in inputs.labels else key for key in found.keys]
+    positions = [inputs.find("fixed", key) for key in keys]
+    categories = {k: inputs.categories[j] for k, j in enumerate(positions) if j in inputs.categories}
+    values, _, labels, _ = read_frame("fixed", found, lazy=inputs.lazy, categories=categories)
     return {key: values[0, j] if found.is_row else Series(values[:, j], key, labels) for j, key in enumerate(keys)}
 
 
@@ -186,13 +198,13 @@ def read_prior(prior: Any, inputs: Columns) -> tuple[dict[str, Option], Floats |
     options = {"reference": mean}
     informed = np.full(inputs.width, mean.table is None)
     if prior.cov is None:
-        std = options["prior_std"] = read_option("prior.std", prior.std, inputs, np.inf)
+        std = options["prior_std"] = read_option("prior.std", prior.std, inputs.as_numbers, np.inf)
         if is_dict(prior.mean) and not is_dict(prior.std) and _is_number(prior.std):
             std.shared[list(set(range(inputs.width)) - set(inputs.by_position("prior.mean", prior.mean)))] = np.inf
         if not (std.shared > 0).all():
             raise ValueError(f"prior.std holds {std.shared.min():g}; expected positive numbers (or use fixed)")
         informed &= np.isfinite(std.shared)
-    informed[list(mean.by_column)] = False
+    informed[[*mean.by_column, *inputs.categories]] = False
     if (lacking := informed & ~np.isfinite(mean.shared)).any():
         raise ValueError(f"prior.mean has no finite value for the input {inputs.labels[lacking.argmax()]!r}")
     return options, None if prior.cov is None else _read_covariance(prior.cov, inputs)
@@ -224,7 +236,7 @@ def _read_covariance(given: Any, inputs: Columns) -> Floats:
 
 def _by_labels(covariance: Frame, inputs: Columns) -> Floats:
     """With both axes in the inputs' order. Rows without labels of their own are in the order of the columns."""
-    matrix, names, labels = read_frame("prior.cov", covariance, inputs.width, inputs.names)
+    matrix, names, labels, _ = read_frame("prior.cov", covariance, inputs.width, inputs.names)
     keys = covariance.keys if labels is None or is_count(labels) else list(labels)
     if len(keys) != len(matrix):
         return matrix

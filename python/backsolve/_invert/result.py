@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arguments.categories import with_labels
 from .._arguments.tables import Floats
 from .._network import Network
 from .._runtime.optional import require
@@ -38,7 +39,7 @@ class Inversion:
     """The answers to `n` targets. With ``n_solutions=k``, all but `n_evals` have a second axis of length `k`."""
 
     x: Floats
-    """The inputs, ``(n, p)``."""
+    """The inputs, ``(n, p)``. A category is its label's position in ``net.categories``."""
     status: NDArray[np.int8]
     """Each row's `Status`."""
     misfit: Floats
@@ -108,7 +109,7 @@ class Inversion:
     def to_frame(self) -> Any:
         """A pandas frame on the targets' index: the inputs, `status`, `misfit`, and any `p_value` and `std`."""
         pandas = require("pandas", "pandas")
-        labels = self._net._inputs.labels
+        labels, categories = self._net._inputs.labels, self._net._inputs.categories
         index = pandas.RangeIndex(len(self.x)) if self._row_labels is None else self._row_labels
         if self.x.ndim == 3:
             places = self.x.shape[1]
@@ -120,8 +121,13 @@ class Inversion:
         if self._p_value is not None:
             extra["p_value"] = self._p_value.ravel()
         if self._covariance is not None:
-            extra |= zip([f"{label}_std" for label in labels], self.std.reshape(-1, len(labels)).T, strict=True)
+            std = self.std.reshape(-1, len(labels))
+            extra |= {f"{label}_std": std[:, j] for j, label in enumerate(labels) if j not in categories}
         frame = pandas.DataFrame(self._points, index=index, columns=labels)
+        for j, known in categories.items():
+            frame[labels[j]] = pandas.Categorical.from_codes(
+                np.nan_to_num(self._points[:, j], nan=-1).astype(int), known
+            )
         for name, column in extra.items():
             while name in frame:  # an input has that name, and keeps it
                 name += "_"
@@ -146,10 +152,10 @@ class Inversion:
         labels = self._net._inputs.labels
         more = ["..."] * (len(labels) > _SHOWN_INPUTS)
         table = [[*(label[:16] for label in labels[:_SHOWN_INPUTS]), *more, "status", "misfit"]]
-        for point, status, misfit in zip(self._points[:_SHOWN_ROWS], self.status.flat, self.misfit.flat, strict=False):
-            table.append(
-                [*(f"{x:.5g}" for x in point[:_SHOWN_INPUTS]), *more, Status(int(status)).name, f"{misfit:.2g}"]
-            )
+        columns = with_labels(self._points[:_SHOWN_ROWS], self._net._inputs.categories)[:_SHOWN_INPUTS]
+        for *point, status, misfit in zip(*columns, self.status.flat, self.misfit.flat, strict=False):
+            cells = [f"{x:.5g}" if isinstance(x, float) else str(x)[:16] for x in point]
+            table.append([*cells, *more, Status(int(status)).name, f"{misfit:.2g}"])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines += ["  ".join(map(str.rjust, row, widths)) for row in table]
         return "\n".join(lines + ["..."] * (self.status.size > _SHOWN_ROWS))

@@ -1,6 +1,7 @@
 """`invert`: checks how its options combine, and runs the compiled solver over chunks of rows."""
 
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._runtime.batches import Poll, run_in_chunks
 from .._runtime.limits import check_count, check_memory
 from .options import (
     Gaussian,
+    check_categories_fixed,
     check_not_covariance,
     check_sigma_covers,
     plan_bounds,
@@ -58,7 +60,8 @@ def invert(
         net: The network to solve backwards.
         targets: Values, where NaN means any value; a `Between`; or a dict of either by output.
         bounds: ``(lower, upper)``, a dict of such pairs, or a list with a pair for each input. Default: the network's.
-        fixed: A dict of known inputs. They come back bit for bit, and override the bounds.
+        fixed: A dict of known inputs. They come back bit for bit, and override the bounds. Each category must be
+            among them, by its label.
         x0: A start to try first.
         reference: Of the inputs that meet the target, seek the nearest to this.
         sparse: Instead, change as few inputs of `reference` as possible.
@@ -72,23 +75,7 @@ def invert(
         workers: Threads. Default: all usable cores, if the batch is big enough to gain.
         progress: Show a progress bar. By default a long batch does, in a terminal or notebook.
     """
-    problem = read_problem(
-        net,
-        targets,
-        bounds=bounds,
-        fixed=fixed,
-        x0=x0,
-        reference=reference,
-        sparse=sparse,
-        sigma=sigma,
-        prior=prior,
-        tol=tol,
-        covariance=covariance,
-        n_solutions=n_solutions,
-        max_iter=max_iter,
-        max_starts=max_starts,
-    )
-    return solve(problem, workers, progress)
+    return solve(read_problem(SimpleNamespace(**locals())), workers, progress)
 
 
 @dataclass(slots=True)
@@ -109,33 +96,17 @@ class Problem:
     first_row: int = 0  # for messages, if these rows are a chunk of more
 
 
-def read_problem(
-    net: Network,
-    targets: Any,
-    *,
-    bounds: Any = None,
-    fixed: Any = None,
-    x0: Any = None,
-    reference: Any = None,
-    sparse: bool = False,
-    sigma: Any = None,
-    prior: Gaussian | None = None,
-    tol: Any = None,
-    covariance: bool = False,
-    n_solutions: int | None = None,
-    max_iter: int | None = None,
-    max_starts: int | None = None,
-    lazy: bool = False,
-) -> Problem:
-    """If `lazy`, what Dask holds by row stays in Dask arrays."""
+def read_problem(given: SimpleNamespace, lazy: bool = False) -> Problem:
+    """`given` has all the arguments of `invert`. If `lazy`, what Dask holds by row stays in Dask arrays."""
+    net, sigma, reference, prior = given.net, given.sigma, given.reference, given.prior
     check_network(net)
     _core.check_combination(
         reference=reference is not None,
-        sparse=sparse,
+        sparse=given.sparse,
         prior=prior is not None,
         sigma=sigma is not None,
-        tol=tol is not None,
-        covariance=covariance,
+        tol=given.tol is not None,
+        covariance=given.covariance,
     )
     inputs, outputs = net._inputs, net._outputs
     if lazy:
@@ -143,28 +114,30 @@ def read_problem(
     p, m = inputs.width, outputs.width
     if min(p, m) > _core.MAX_RANK:
         raise ValueError(f"the network has {p:,} inputs and {m:,} outputs; the limit on the fewer is {_core.MAX_RANK}")
+    n_solutions = given.n_solutions
     if n_solutions is not None:
         n_solutions = check_count("n_solutions", n_solutions, most=_core.MAX_SOLUTIONS)
-    max_iter = 0 if max_iter is None else check_count("max_iter", max_iter)
-    max_starts = 0 if max_starts is None else check_count("max_starts", max_starts)
+    max_iter = 0 if given.max_iter is None else check_count("max_iter", given.max_iter)
+    max_starts = 0 if given.max_starts is None else check_count("max_starts", given.max_starts)
 
-    by_output = read_targets(targets, outputs)
+    by_output = read_targets(given.targets, outputs)
     if sigma is not None and is_dict(sigma):
         check_sigma_covers(sigma, list(by_output.values()), outputs)
-    for name, noise in (("sigma", sigma), ("tol", tol)):
+    for name, noise in (("sigma", sigma), ("tol", given.tol)):
         if noise is not None:
             by_output[name] = read_noise(name, noise, outputs)
 
     by_input: dict[str, Option] = {}
     prefer, prior_covariance, fixed_inputs = _ANY, None, list[int]()
-    if fixed is not None:
-        values, fixed_inputs = read_fixed(fixed, inputs)
+    if given.fixed is not None:
+        values, fixed_inputs = read_fixed(given.fixed, inputs)
         if fixed_inputs:
             by_input["fixed"] = values
-    if x0 is not None:
-        by_input["x0"] = read_option("x0", x0, inputs)
+    check_categories_fixed(inputs, fixed_inputs)
+    if given.x0 is not None:
+        by_input["x0"] = read_option("x0", given.x0, inputs)
     if reference is not None:
-        by_input["reference"], prefer = read_reference(reference, inputs), _SPARSE if sparse else _NEAREST
+        by_input["reference"], prefer = read_reference(reference, inputs), _SPARSE if given.sparse else _NEAREST
     if prior is not None:
         prior_options, matrix = read_prior(prior, inputs)
         by_input, prefer, prior_covariance = (
@@ -172,7 +145,7 @@ def read_problem(
             _PRIOR,
             None if matrix is None else matrix.ravel(),
         )
-    by_input["lower"], by_input["upper"] = read_limits(net, bounds, fixed_inputs)
+    by_input["lower"], by_input["upper"] = read_limits(net, given.bounds, fixed_inputs)
 
     options = by_output | by_input
     if sigma is not None:
@@ -192,7 +165,7 @@ def read_problem(
         fixed_inputs,
         prior_covariance,
         prefer,
-        bool(covariance),
+        bool(given.covariance),
         n_solutions,
         max_iter,
         max_starts,

@@ -1,12 +1,14 @@
 """All that a network consists of. Files hold one of these, and a `Network` wraps one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
+from .._arguments.categories import Categories, Labels
 from .._arguments.columns import Columns, check_ordered, read_bounds
 from .._arguments.tables import Floats, Names, frozen
+from .categories import read_categories
 from .domain import Domain
 from .graph import Graph
 from .report import Report
@@ -22,11 +24,13 @@ class Description:
     output_names: Names | None = None
     domain: Domain | None = None
     report: Report | None = None
+    categories: Categories = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         p, m = self.graph.n_inputs, self.graph.n_outputs
         object.__setattr__(self, "input_names", read_names("input_names", self.input_names, p))
         object.__setattr__(self, "output_names", read_names("output_names", self.output_names, m))
+        object.__setattr__(self, "categories", read_categories(self.categories, Columns("input", p, self.input_names)))
         if self.bounds is not None:
             object.__setattr__(self, "bounds", read_shared_bounds(self.bounds, self.inputs))
         if self.domain is not None and len(self.domain.mean) != p:
@@ -37,7 +41,11 @@ class Description:
 
     @cached_property
     def inputs(self) -> Columns:
-        return Columns("input", self.graph.n_inputs, self.input_names)
+        return Columns("input", self.graph.n_inputs, self.input_names, categories=self.categories)
+
+    @property
+    def categories_by_name(self) -> dict[str, Labels]:
+        return {self.inputs.labels[j]: labels for j, labels in self.categories.items()}
 
     @cached_property
     def outputs(self) -> Columns:

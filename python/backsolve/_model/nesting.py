@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments.categories import Categories, Labels
 from .._arguments.columns import Columns
-from .._arguments.tables import Floats, Names, quote
+from .._arguments.tables import Floats, Names, quote, read_column
 from .builder import Traced, apply, find_traced
 from .builder.terms import Terms
 from .builder.traced import lifted
@@ -58,11 +59,22 @@ def match_inputs(X: Any, inputs: Columns) -> Any:
     if isinstance(X, _Named) and X.inputs and X.inputs.names and inputs.names:
         _require(inputs.names, X.inputs.names)
         return X[list(inputs.names)]
-    if isinstance(X, dict) and find_traced(list(X.values())) is not None:
-        keys = inputs.labels if inputs.names or set(X) == set(inputs.labels) else list(X)
-        _require(keys, list(X))
-        return np.column_stack(np.broadcast_arrays(*map(np.ravel, lifted(*(X[key] for key in keys)))))
-    return X
+    if not isinstance(X, dict):
+        return X
+    is_traced = find_traced(list(X.values())) is not None
+    if not is_traced and not (inputs.categories and any(isinstance(column, _Named) for column in X.values())):
+        return X
+    keys = inputs.labels if inputs.names or set(X) == set(inputs.labels) else list(X)
+    _require(keys, list(X))
+    columns = [_as_positions(key, X[key], inputs.categories.get(j)) for j, key in enumerate(keys)]
+    return np.column_stack(np.broadcast_arrays(*map(np.ravel, lifted(*columns) if is_traced else columns)))
+
+
+def _as_positions(key: str, column: Any, category: Labels | None) -> Any:
+    """What comes from the function's argument is a position already, since that is an array."""
+    if not category or isinstance(column, _Named | Traced):
+        return column
+    return read_column(f"X[{key!r}]", column, category=category).cells
 
 
 def _require(wanted: Sequence[str], given: Sequence[str]) -> None:
@@ -98,6 +110,19 @@ def inherited_names(outputs: Sequence[Traced]) -> Names | None:
     }
     names = [known.get(term[:4], "") for output in outputs for term in output.terms[:1].ravel().tolist()]
     return tuple(names) if all(names) and len(set(names)) == len(names) else None
+
+
+def inherited_categories(calls: Sequence[Call], inputs: Columns) -> Categories:
+    """An input that reaches a category unchanged is that category."""
+    categories = dict(inputs.categories)
+    for net, positions in calls:
+        for j, labels in net.categories.items():
+            if (outer := int(positions[j])) >= 0 and categories.setdefault(outer, labels) != labels:
+                raise ValueError(
+                    f"the networks that read {inputs.labels[outer]!r} have different labels for it, "
+                    f"{categories[outer]} and {labels}; fit them to the same labels, or give each an input of its own"
+                )
+    return categories
 
 
 def inherited_bounds(calls: Sequence[Call], n_inputs: int) -> tuple[Floats, Floats]:

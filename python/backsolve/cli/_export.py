@@ -1,6 +1,7 @@
 """Write a network and its domain as C source, for programs that link libbacksolve.
 
-The file defines NAME_create_network, NAME_input_name and NAME_output_name.
+The file defines NAME_create_network, NAME_input_name and NAME_output_name; and, for categories,
+NAME_label and NAME_position.
 
 example:
   backsolve export concrete.npz -o net.c

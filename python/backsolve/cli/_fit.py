@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     names = [table.names[i] for i in inputs + outputs]
     table.lookup.find(names)  # refuses a name that two columns have
 
-    numbers = np.concatenate([table.numbers(batch, inputs + outputs, finite=True) for batch in batches])
+    numbers = np.concatenate([table.numbers(batch, inputs + outputs, {}, finite=True) for batch in batches])
     if _ends_in_sums(numbers):
         last = max(batch.rows.max(initial=0) for batch in batches)
         raise ValueError(f"{table.path}, row {last} is the total of the rows above it; remove it")

@@ -1,4 +1,4 @@
-"""Describe a network: its layers, inputs, bounds, outputs and errors.
+"""Describe a network: its layers, inputs, bounds, categories, outputs and errors.
 
 example:
   backsolve info concrete.npz
@@ -37,4 +37,11 @@ def describe(net: Network) -> str:
         outputs.append(["rmse", *report.rmse])
         if report.held_out_rmse:
             outputs.append(["held-out rmse", *report.held_out_rmse])
-    return "\n\n".join([summary, *(aligned(list(zip(*columns, strict=True))) for columns in (inputs, outputs))])
+    for j in net._inputs.categories:
+        for column in inputs[1:]:
+            column[1 + j] = "-"
+    parts = [summary, *(aligned(list(zip(*columns, strict=True))) for columns in (inputs, outputs))]
+    if net.categories:
+        lines = [f"{name} is a category: {', '.join(map(repr, labels))}" for name, labels in net.categories.items()]
+        parts.insert(2, "\n".join(lines))
+    return "\n\n".join(parts)

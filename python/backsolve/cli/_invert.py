@@ -4,6 +4,7 @@ The table's columns are kept; the inputs, status and misfit follow them. An
 empty target means "any value". A column that is named like an input fixes it
 row by row, unless the table has every input; --fix NAME picks such columns.
 A column that nearly names an input needs --rename, or --keep to pass it through.
+Each category must be known, from its column or as in --fix ligand=XPhos.
 Targets that are not met are results, and the exit status is still 0.
 
 examples:
@@ -20,10 +21,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import Status, invert
+from .._arguments.categories import with_labels
 from .._arguments.columns import Columns
 from .._arguments.tables import Floats, quote
 from .._network import Network, load
 from ._common import add_model, add_output, add_running, add_table, aligned, counted, say
+from ._labels import position_of
 from ._names import Names
 
 if TYPE_CHECKING:
@@ -54,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ._stream import as_labels, extend_table, match_columns, open_for_model
 
     net = load(arguments.model)
-    inputs, outputs = net._inputs.labels, net._outputs.labels
+    inputs, outputs, categories = net._inputs.labels, net._outputs.labels, net.categories
     problem = _Problem(arguments, net)
     aimed = Columns("output", len(problem.aimed), tuple(outputs[i] for i in problem.aimed))
     counts, n_empty, n_novel = np.zeros(len(Status), int), np.zeros(aimed.width, int), 0
@@ -62,12 +65,15 @@ def run(arguments: argparse.Namespace) -> None:
     def solve(numbers: Floats) -> list[Any]:
         nonlocal n_novel
         targets = dict(zip(aimed.labels, numbers.T, strict=False)) if arguments.outputs else numbers[:, : aimed.width]
-        fixed = problem.fixed | dict(zip(known.values(), numbers[:, aimed.width :].T, strict=True))
+        labelled = {k: categories[name] for k, name in enumerate(known.values()) if name in categories}
+        columns = with_labels(numbers[:, aimed.width :], labelled)
+        fixed = problem.fixed | dict(zip(known.values(), columns, strict=True))
         result = invert(net, targets, fixed=fixed or None, **problem.options, workers=arguments.workers, progress=False)
         counts[:] += np.bincount(result.status, minlength=len(Status))
         n_empty[:] += np.isnan(numbers[:, : aimed.width]).sum(axis=0)
         n_novel += int(np.sum(result.novelty > 1))
-        return [*result.x.T, as_labels(result.status, [status.name for status in Status]), result.misfit]
+        x = [as_labels(c, categories[n]) if n in categories else c for n, c in zip(inputs, result.x.T, strict=True)]
+        return [*x, as_labels(result.status, [status.name for status in Status]), result.misfit]
 
     with open_for_model(arguments, aimed.labels) as table:
         used = match_columns(table, aimed if arguments.outputs else net._outputs, rivals=inputs + outputs)
@@ -76,7 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
             say(f"Known inputs, from the table: {quote(list(known.values()))}")
         added = [*inputs, "status", "misfit"]
         with serial_blas(loaded_blas()):  # after novelty's small products, its threads would spin on other cores
-            n_rows = extend_table(arguments, table, used | known, added, solve, superseded=known)
+            n_rows = extend_table(arguments, table, used | known, added, solve, categories, superseded=known)
     say(f"Wrote {counted(n_rows, 'row')} to {arguments.out}")
     if n_rows:
         tally = zip(Status, counts, strict=True)
@@ -98,7 +104,7 @@ class _Problem:
         self.aimed = self._lookup["output"].find_listed(arguments.outputs) or list(range(net._outputs.width))
         bare = [text for text in arguments.fix if "=" not in text or self._lookup["input"].get(text) is not None]
         self._from_table = [net._inputs.labels[i] for i in self._lookup["input"].find_listed(bare)]
-        self.fixed: dict[str, Any] = self._numbers("--fix", [t for t in arguments.fix if t not in bare], net._inputs)
+        self.fixed = self._values([text for text in arguments.fix if text not in bare])
         if twice := [name for name in self._from_table if name in self.fixed]:
             raise ValueError(f"--fix gives {quote(twice)} both with a value and without one")
         self._bounded = self._assignments([text for text in arguments.bounds if "=" in text], net._inputs)
@@ -119,6 +125,12 @@ class _Problem:
             known = self._named_like_inputs(table, targets, kept)
         if both := sorted(kept & {*known, *targets}):
             raise ValueError(f"--keep names {quote([table.names[i] for i in both])}, which the problem needs")
+        for name, labels in self._net.categories.items():
+            if name not in self.fixed and name not in known.values():
+                raise ValueError(
+                    f"invert does not choose a category, so {name!r} must be fixed: give --fix "
+                    f"{shlex.quote(f'{name}={labels[0]}')}, or --fix {shlex.quote(name)} for a column of labels"
+                )
         return known
 
     def _named_like_inputs(self, table: "Table", targets: dict[int, str], kept: set[int]) -> dict[int, str]:
@@ -126,8 +138,9 @@ class _Problem:
         rivals = inputs + self._net._outputs.labels
         found = {i: name for name in inputs if (i := table.lookup.get(name, rivals)) is not None and i not in targets}
         if len(found) == len(inputs) and not kept & set(found):
-            say("The table has every input, so none is taken as known; name those that are with --fix NAME")
-            return {}
+            which = "no number" if self._net.categories else "none"
+            say(f"The table has every input, so {which} is taken as known; name those that are with --fix NAME")
+            return {i: name for i, name in found.items() if name in self._net.categories and name not in self.fixed}
         settled = {*self.fixed, *self._bounded}
         sought = [name for name in inputs if name not in settled and name not in found.values()]
         near = {i: name for i, name in table.lookup.near(sought, rivals).items() if i not in kept and i not in targets}
@@ -147,6 +160,19 @@ class _Problem:
         for_all = {name: text for text in texts if "=" not in text for name in columns.labels}
         return for_all | {columns.labels[i]: value for i, (_, _, value) in zip(positions, named, strict=True)}
 
+    def _values(self, texts: Sequence[str]) -> dict[str, Any]:
+        """Those of --fix. A label may have an = in it, as a name may."""
+        inputs, values, numbers = self._net._inputs, dict[str, Any](), []
+        for text in texts:
+            name, _, label = text.partition("=")
+            if self._lookup["input"].get(name) not in inputs.categories:
+                name, _, label = text.rpartition("=")
+            if (j := self._lookup["input"].get(name)) is not None and (labels := inputs.categories.get(j)):
+                values[inputs.labels[j]] = labels[position_of(f"--fix {name}", label, labels)]
+            else:
+                numbers.append(text)
+        return values | self._numbers("--fix", numbers, inputs)
+
     def _numbers(self, option: str, texts: Sequence[str], columns: Columns) -> dict[str, float]:
         return {name: _number(option, name, text) for name, text in self._assignments(texts, columns).items()}
 
@@ -156,6 +182,10 @@ class _Problem:
             raise ValueError("the model has no bounds; give the range it was trained on with --bounds [NAME=]LOW:HIGH")
         bounds = {}
         for name, text in self._assignments(texts, net._inputs).items():
+            if name in self._bounded and name in net.categories:
+                raise ValueError(f"--bounds names {name!r}, which is a category; give its label with --fix")
+            if name in net.categories:
+                continue
             if text.count(":") != 1:
                 raise ValueError(f"--bounds gives {text!r} for {name!r}; expected LOW:HIGH")
             own = [side[net._inputs.labels.index(name)] for side in net.bounds] if net.bounds else [-np.inf, np.inf]

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     with open_for_model(arguments, net._inputs.labels) as table:
         used = match_columns(table, net._inputs, rivals=net._inputs.labels + net._outputs.labels)
-        n_rows = extend_table(arguments, table, used, net._outputs.labels, predict)
+        n_rows = extend_table(arguments, table, used, net._outputs.labels, predict, net.categories)
     say(f"Wrote {counted(n_rows, 'row')} to {arguments.out}")
     if n_incomplete:
         say(f"No prediction for {counted(n_incomplete, 'row')} with a missing or infinite input")

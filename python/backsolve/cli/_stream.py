@@ -1,10 +1,11 @@
 """Streams a table through a network, a batch at a time, and writes it out with the results as more columns."""
 
 import argparse
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from .._arguments.categories import Labels
 from .._arguments.columns import Columns
 from .._arguments.tables import Floats, quote
 from .._runtime.batches import progress_bar
@@ -38,24 +39,26 @@ def extend_table(
     used: dict[int, str],
     added: Sequence[str],
     compute: Callable[[Floats], list[Any]],
+    categories: Mapping[str, Labels],
     superseded: Collection[int] = (),
 ) -> int:
     """Write the table and the columns `added`, which are computed from those `used`. Returns the number of rows."""
     kept = [i for i in range(len(table.names)) if i not in superseded]
     names = _unique([used.get(i, table.names[i]) for i in kept], added)
-    place = {position: k for k, position in enumerate(used)}
+    labelled = {position: categories[name] for position, name in used.items() if name in categories}
+    place = {position: k for k, position in enumerate(used) if position not in labelled}
     n_rows, schema = 0, None
     with (
         writing.open_writer(arguments.out) as write,
         progress_bar(arguments.progress, table.n_rows, " rows") as advance,
     ):
         for batch in table.batches(len(added)):
-            numbers = table.numbers(batch, list(used))
-            columns = [batch.columns[i] if i not in used else numbers[:, place[i]] for i in kept]
+            numbers = table.numbers(batch, list(used), labelled)
+            columns = [batch.columns[i] if i not in place else numbers[:, place[i]] for i in kept]
             columns = list(map(_as_arrow, columns + compute(numbers)))
             if schema is None:
                 schema = pa.record_batch(columns, names=names).schema
-                schema = schema if table.schema is None else inherit(schema, table.schema, kept, used)
+                schema = schema if table.schema is None else inherit(schema, table.schema, kept, place)
             write(pa.record_batch(columns, schema=schema))
             n_rows += len(numbers)
             advance(len(numbers))
@@ -88,6 +91,6 @@ def _renamed(names: Sequence[str], taken: set[str], reserved: set[str], suffix: 
     return unique
 
 
-def as_labels(codes: Any, labels: Sequence[str]) -> Any:
-    """A column of text, from positions in `labels`."""
-    return pa.array(labels).take(codes)
+def as_labels(codes: Any, labels: Sequence[str | bool]) -> Any:
+    """A column of labels, from their positions. NaN is empty."""
+    return pa.array(labels).take(_as_arrow(codes).cast(pa.int32()))

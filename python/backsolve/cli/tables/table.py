@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arguments.categories import Categories, Labels
 from ..._arguments.tables import Floats
 from .._names import Names
+from .labels import read_positions
 from .numbers import CellError, NumberReader
 
 _BATCH_CELLS = 1 << 20  # read and computed at a time
@@ -61,15 +63,20 @@ class Table:
         """Batches that are small enough to take `n_added` more columns."""
         return self._read(max(_BATCH_CELLS // (len(self.names) + n_added), 16))
 
-    def numbers(self, batch: Batch, positions: Sequence[int], *, finite: bool = False) -> Floats:
-        """Some of a batch's columns, as (rows, columns)."""
-        self._reader.settle_mark([batch.columns[position] for position in positions], batch.columns)
+    def numbers(
+        self, batch: Batch, positions: Sequence[int], categories: Categories, *, finite: bool = False
+    ) -> Floats:
+        """Some of a batch's columns, as (rows, columns). Those in `categories` give their labels' positions."""
+        self._reader.settle_mark([batch.columns[i] for i in positions if i not in categories], batch.columns)
         numbers = np.empty((len(batch.rows), len(positions)))
         for k, position in enumerate(positions):
             if position in self.uncalculated:
                 row, formula = self.uncalculated[position]
                 raise ValueError(f"{self.place(row, position)}: {formula[:60]!r} {UNCALCULATED}")
             cells = batch.columns[position]
+            if position in categories:
+                numbers[:, k] = self._positions(batch, position, categories[position])
+                continue
             try:
                 numbers[:, k] = self._reader.read(cells)
                 if finite and not np.isfinite(numbers[:, k]).all():
@@ -79,6 +86,9 @@ class Table:
                 cell = "an empty cell" if value is None else repr(str(value)[:60])
                 raise ValueError(f"{self.place(batch.rows[error.index], position)}: {cell} {error}") from None
         return numbers
+
+    def _positions(self, batch: Batch, position: int, labels: Labels) -> Floats:
+        return read_positions(batch.columns[position], labels, lambda index: self.place(batch.rows[index], position))
 
 
 @contextmanager
