@@ -1,4 +1,5 @@
 """Python's handle on the C library. Arrays arrive checked; this module only passes their memory on."""
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t
 from libc.stdlib cimport free, malloc
 
@@ -15,6 +16,8 @@ MAX_VALUES = c.BS_MAX_VALUES
 MAX_RANK = c.BS_MAX_RANK
 MAX_CORRELATED = c.BS_MAX_CORRELATED
 MAX_SOLUTIONS = c.BS_MAX_SOLUTIONS
+NOVELTY_EDGE = c.BS_NOVELTY_EDGE
+RELATION_TOLERANCE = c.BS_RELATION_TOLERANCE
 VERSION = c.bs_version().decode()
 KINDS = (  # in the order of backsolve.h
     "product", "scale", "constant", "select", "add", "multiply", "divide", "maximum", "minimum", "arctan2", "gate",
@@ -150,34 +153,68 @@ cdef c.bs_operation operation_of(tuple fields) except *:
     )
 
 
+cdef class Graph:
+    """A bs_graph, which points into the operations' arrays."""
+
+    cdef c.bs_graph described
+    cdef list operations
+    cdef Workspace room
+
+    def __cinit__(self, int n_inputs, operations):
+        self.operations = list(operations)
+        self.room = Workspace(1 + len(self.operations) * sizeof(c.bs_operation))
+        cdef c.bs_operation* packed = <c.bs_operation*>self.room.memory
+        cdef int k
+        for k, fields in enumerate(self.operations):
+            packed[k] = operation_of(fields)
+        self.described.struct_size, self.described.n_inputs = sizeof(c.bs_graph), n_inputs
+        self.described.n_operations, self.described.operations = len(self.operations), packed
+
+
+cdef const c.bs_graph* companion(given, list kept) except? NULL:
+    if given is None:
+        return NULL
+    cdef Graph graph = Graph(*given)
+    kept.append(graph)
+    return &graph.described
+
+
+ctypedef int (*Evaluator)(const c.bs_network*, ptrdiff_t, const double*, double*, void*, size_t) noexcept nogil
+
+
 cdef class Network:
     cdef c.bs_network* handle
 
-    def __cinit__(self, int n_inputs, operations, lower, upper, mean, covariance):
-        operations = list(operations)
-        cdef Workspace room = Workspace(1 + len(operations) * sizeof(c.bs_operation))
-        cdef c.bs_operation* described = <c.bs_operation*>room.memory
-        cdef c.bs_domain domain = c.bs_domain(first(lower), first(upper), first(mean), first(covariance))
-        cdef c.bs_graph graph = c.bs_graph(sizeof(graph), n_inputs, len(operations), described, domain)
-        cdef int k
-        for k, fields in enumerate(operations):
-            described[k] = operation_of(fields)
+    def __cinit__(
+        self, n_inputs, operations, lower, upper, mean, covariance, monitor=None, n_relations=0, sampler=None, std=None
+    ):
+        cdef list kept = []
+        cdef c.bs_graph graph = companion((n_inputs, operations), kept)[0]
+        graph.domain = c.bs_domain(first(lower), first(upper), first(mean), first(covariance))
+        graph.monitor, graph.n_relations = companion(monitor, kept), n_relations
+        graph.sampler, graph.std = companion(sampler, kept), companion(std, kept)
         check(c.bs_network_from_graph(&graph, &self.handle))
 
     def __dealloc__(self):
         c.bs_network_destroy(self.handle)
 
-    def predict(self, const double[:, ::1] x, double[:, ::1] y):
+    cdef evaluate(self, Evaluator function, const double[:, ::1] x, double* out):
         cdef Workspace work = Workspace(c.bs_network_workspace_size(self.handle))
         with nogil:
-            code = c.bs_predict(self.handle, x.shape[0], &x[0, 0], &y[0, 0], work.memory, work.size)
+            code = function(self.handle, x.shape[0], &x[0, 0], out, work.memory, work.size)
         check(code)
 
-    def jacobian(self, const double[:, ::1] x, double[:, :, ::1] jacobian):
-        cdef Workspace work = Workspace(c.bs_network_workspace_size(self.handle))
-        with nogil:
-            code = c.bs_jacobian(self.handle, x.shape[0], &x[0, 0], &jacobian[0, 0, 0], work.memory, work.size)
-        check(code)
+    def predict(self, x, double[:, ::1] y):
+        self.evaluate(c.bs_predict, x, &y[0, 0])
+
+    def predict_std(self, x, double[:, ::1] std):
+        self.evaluate(c.bs_predict_std, x, &std[0, 0])
+
+    def novelty(self, x, double[:, ::1] novelty):
+        self.evaluate(c.bs_novelty, x, &novelty[0, 0])
+
+    def jacobian(self, x, double[:, :, ::1] jacobian):
+        self.evaluate(c.bs_jacobian, x, &jacobian[0, 0, 0])
 
     def inverse_iteration(
         self, poll, targets, x0, double penalty, double smoothing, double step, double gtol, int max_iter,

@@ -58,7 +58,9 @@ cdef struct Kernels:
     void (*penalize)(const double* t, ptrdiff_t count, double smoothing,
                      double* value, double* gradient, double* weight) noexcept nogil
     size_t (*network_workspace_size)(const Network*) noexcept nogil
-    void (*predict)(const Network*, ptrdiff_t n_rows, const double* x, double* y, void* workspace) noexcept nogil
+    # Of the first n_outputs.
+    void (*predict)(const Network*, ptrdiff_t n_rows, const double* x, int n_outputs, double* y,
+                    void* workspace) noexcept nogil
     void (*jacobian)(const Network*, ptrdiff_t n_rows, const double* x, double* out, void* workspace) noexcept nogil
     # A plan starts with a PlanHeader.
     int (*create_plan)(const Network*, const bs_options*, void** plan) noexcept nogil
@@ -96,6 +98,10 @@ cdef struct Network:
     double* upper
     double* mean
     double* covariance
+    Network* monitor  # as in backsolve.h
+    Network* sampler
+    Network* std
+    int n_relations
 
 
 cdef struct PlanHeader:

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from ._arguments.tables import Floats
 
+_Operations = Sequence[tuple[int, int, int, int, Floats | None, Floats | None, NDArray[np.int32] | None, int, float]]
+
 MAX_WIDTH: int
 MAX_OUTPUTS: int
 MAX_DEPTH: int
@@ -14,6 +16,8 @@ MAX_VALUES: int
 MAX_RANK: int
 MAX_CORRELATED: int
 MAX_SOLUTIONS: int
+NOVELTY_EDGE: float
+RELATION_TOLERANCE: float
 VERSION: str
 KINDS: tuple[str, ...]
 ACTIVATIONS: tuple[str, ...]
@@ -31,15 +35,19 @@ class Network:
     def __init__(
         self,
         n_inputs: int,
-        operations: Sequence[
-            tuple[int, int, int, int, Floats | None, Floats | None, NDArray[np.int32] | None, int, float]
-        ],
+        operations: _Operations,
         lower: Floats | None,
         upper: Floats | None,
         mean: Floats | None,
         covariance: Floats | None,
+        monitor: tuple[int, _Operations] | None = None,
+        n_relations: int = 0,
+        sampler: tuple[int, _Operations] | None = None,
+        std: tuple[int, _Operations] | None = None,
     ) -> None: ...
     def predict(self, x: Floats, y: Floats) -> None: ...
+    def predict_std(self, x: Floats, std: Floats) -> None: ...
+    def novelty(self, x: Floats, novelty: Floats) -> None: ...
     def jacobian(self, x: Floats, jacobian: Floats) -> None: ...
     def inverse_iteration(
         self,

@@ -42,7 +42,7 @@ cdef int read_options(const c.bs_options* given, c.bs_options* copy) noexcept no
 
 
 cdef int read_graph(const c.bs_graph* given, c.bs_graph* copy) noexcept nogil:
-    return read_struct(given, copy, sizeof(c.bs_graph), size_through(copy, &copy.domain, sizeof(c.bs_domain)))
+    return read_struct(given, copy, sizeof(c.bs_graph), size_through(copy, &copy.n_relations, sizeof(int)))
 
 
 cdef int read_batch(const c.bs_batch* given, c.bs_batch* copy) noexcept nogil:
@@ -140,13 +140,13 @@ cdef int check_operation(const c.bs_operation* op, const int* ends, int n_vector
     return check_operand(ends, n_vectors, op.first, op.width) or check_operand(ends, n_vectors, op.second, op.width)
 
 
-cdef int check_graph(const Kernels* kernels, const c.bs_graph* graph) noexcept nogil:
+cdef int check_graph(const Kernels* kernels, const c.bs_graph* graph, int most_inputs) noexcept nogil:
     cdef int ends[c.BS_MAX_OPERATIONS + 1]
     cdef const c.bs_operation* op
     cdef int error, k
     if graph.n_inputs < 1 or graph.n_operations < 1:
         return c.BS_ERROR_SIZE
-    if graph.n_inputs > c.BS_MAX_WIDTH or graph.n_operations > c.BS_MAX_OPERATIONS:
+    if graph.n_inputs > most_inputs or graph.n_operations > c.BS_MAX_OPERATIONS:
         return c.BS_ERROR_LIMIT
     if graph.operations == NULL:
         return c.BS_ERROR_NULL
@@ -172,6 +172,18 @@ cdef int check_domain(const c.bs_domain* domain, int p) noexcept nogil:
         return c.BS_ERROR_BOUNDS
     if domain.mean and not (all_finite(domain.mean, p) and symmetric(domain.covariance, p)):
         return c.BS_ERROR_VALUE
+    return c.BS_OK
+
+
+cdef int check_companions(const Network* net) noexcept nogil:
+    """That the graphs which come with a network fit it."""
+    if net.monitor != NULL and net.monitor.m > c.BS_MAX_RANK:
+        return c.BS_ERROR_LIMIT
+    if (net.monitor != NULL and net.monitor.p != net.p
+            or not 0 <= net.n_relations < (net.monitor.m if net.monitor else 1)
+            or net.sampler != NULL and (net.sampler.p < net.p or net.sampler.m != net.p)
+            or net.std != NULL and (net.std.p != net.p or net.std.m != net.m)):
+        return c.BS_ERROR_SIZE
     return c.BS_OK
 
 

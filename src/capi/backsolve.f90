@@ -21,10 +21,12 @@ module backsolve
       BS_ABS, BS_STEP, BS_SIN, BS_COS, BS_ERF, BS_ARCTAN, BS_ARCSIN, BS_ARCSINH, BS_FLOOR
     enumerator :: BS_PRODUCT = 0, BS_SCALE, BS_CONSTANT, BS_SELECT, BS_ADD, BS_MULTIPLY, BS_DIVIDE, BS_MAXIMUM, &
       BS_MINIMUM, BS_ARCTAN2, BS_GATE
-    enumerator :: BS_SOLVED = 0, BS_BEST_FIT, BS_LIMIT, BS_INVALID
+    enumerator :: BS_SOLVED = 0, BS_BEST_FIT, BS_LIMIT, BS_INVALID, BS_EXTRAPOLATED
     enumerator :: BS_ANY = 0, BS_NEAREST, BS_SPARSE, BS_PRIOR
     enumerator :: BS_ZERO = -1
   end enum
+
+  real(c_double), parameter :: BS_NOVELTY_EDGE = 1.4_c_double, BS_RELATION_TOLERANCE = 1e-5_c_double
 
   type, bind(c) :: bs_layer
     integer(c_int) :: n_in = 0, n_out = 0
@@ -47,10 +49,12 @@ module backsolve
 
   ! A type cannot take its own size as a default, so each struct_size is written out, for 64-bit pointers.
   type, bind(c) :: bs_graph
-    integer(c_size_t) :: struct_size = 56
+    integer(c_size_t) :: struct_size = 88
     integer(c_int) :: n_inputs = 0, n_operations = 0
     type(c_ptr) :: operations = c_null_ptr
     type(bs_domain) :: domain
+    type(c_ptr) :: monitor = c_null_ptr, sampler = c_null_ptr, std = c_null_ptr
+    integer(c_int) :: n_relations = 0
   end type
 
   type, bind(c) :: bs_options
@@ -127,6 +131,26 @@ module backsolve
       integer(c_ptrdiff_t), value :: n_rows
       real(c_double), intent(in) :: x(*)
       real(c_double), intent(inout) :: y(*)
+      integer(c_int8_t), intent(inout) :: workspace(*)
+      integer(c_size_t), value :: workspace_size
+    end function
+
+    integer(c_int) function bs_predict_std(network, n_rows, x, std, workspace, workspace_size) bind(c)
+      import
+      type(c_ptr), value :: network
+      integer(c_ptrdiff_t), value :: n_rows
+      real(c_double), intent(in) :: x(*)
+      real(c_double), intent(inout) :: std(*)
+      integer(c_int8_t), intent(inout) :: workspace(*)
+      integer(c_size_t), value :: workspace_size
+    end function
+
+    integer(c_int) function bs_novelty(network, n_rows, x, novelty, workspace, workspace_size) bind(c)
+      import
+      type(c_ptr), value :: network
+      integer(c_ptrdiff_t), value :: n_rows
+      real(c_double), intent(in) :: x(*)
+      real(c_double), intent(inout) :: novelty(*)
       integer(c_int8_t), intent(inout) :: workspace(*)
       integer(c_size_t), value :: workspace_size
     end function

@@ -54,7 +54,7 @@ enum {
     BS_MAX_OPERATIONS = 4096,  /* of a graph */
     BS_MAX_VECTOR = 65536,     /* values that one operation gives */
     BS_MAX_VALUES = 2097152,   /* that all of them give */
-    BS_MAX_RANK = 256,         /* min(p, m), to invert */
+    BS_MAX_RANK = 256,         /* min(p, m), to invert; and a monitor's outputs */
     BS_MAX_CORRELATED = 1024,  /* inputs whose covariance is used in full */
     BS_MAX_SOLUTIONS = 1024
 };
@@ -143,12 +143,21 @@ typedef struct {
     double parameter;       /* the slope of BS_LEAKY_RELU below 0, or the exponent of BS_POWER */
 } bs_operation;
 
-/* Set up like bs_options, below. */
-typedef struct {
+/* An answer is inside the domain if no limit is above the edge, and no relation further from 0 than the tolerance. */
+#define BS_NOVELTY_EDGE 1.4
+#define BS_RELATION_TOLERANCE 1e-5
+
+/* Set up like bs_options, below. Three further graphs say what the network does not know. Each may be NULL, and only
+ * its operations are read. */
+typedef struct bs_graph {
     size_t struct_size;
     int n_inputs, n_operations;
     const bs_operation *operations;
     bs_domain domain;
+    const struct bs_graph *monitor; /* from the inputs to limits, the first being the novelty, and then relations */
+    const struct bs_graph *sampler; /* from p normal numbers, and then any uniform ones, to inputs in the domain */
+    const struct bs_graph *std;     /* from the inputs to the error that each output is expected to have */
+    int n_relations;
 } bs_graph;
 
 typedef struct bs_network bs_network;
@@ -164,21 +173,27 @@ BS_API int bs_network_outputs(const bs_network *network);
 /* The instruction set in use: "baseline", "avx2" or "avx512". */
 BS_API const char *bs_network_isa(const bs_network *network);
 
-/* In bytes, for bs_predict and bs_jacobian, whatever the number of rows. */
+/* In bytes, for the next four functions, whatever the number of rows. */
 BS_API size_t bs_network_workspace_size(const bs_network *network);
 /* x is (n_rows, p), y is (n_rows, m) and jacobian is (n_rows, m, p). */
 BS_API int bs_predict(const bs_network *network, ptrdiff_t n_rows, const double *x, double *y,
                       void *workspace, size_t workspace_size);
 BS_API int bs_jacobian(const bs_network *network, ptrdiff_t n_rows, const double *x, double *jacobian,
                        void *workspace, size_t workspace_size);
+/* std is (n_rows, m) and novelty (n_rows). They are NaN if the network has no such graph. */
+BS_API int bs_predict_std(const bs_network *network, ptrdiff_t n_rows, const double *x, double *std,
+                          void *workspace, size_t workspace_size);
+BS_API int bs_novelty(const bs_network *network, ptrdiff_t n_rows, const double *x, double *novelty,
+                      void *workspace, size_t workspace_size);
 
 /* ---- Inversion: prepare a plan once, then solve batches with it ---- */
 
 enum {
-    BS_SOLVED = 0,   /* the target is met */
+    BS_SOLVED = 0,   /* the target is met, inside the domain if there is a monitor */
     BS_BEST_FIT = 1, /* converged to the least misfit found, but not met */
     BS_LIMIT = 2,    /* out of steps; x is the best point seen */
-    BS_INVALID = 3   /* nothing to solve, or an unused place; x is NaN */
+    BS_INVALID = 3,  /* nothing to solve, or an unused place; x is NaN */
+    BS_EXTRAPOLATED = 4 /* the target is met, but only outside the domain */
 };
 
 /* Which of the inputs that meet a target is wanted. All but BS_ANY need bs_batch.reference. */

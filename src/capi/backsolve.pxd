@@ -49,6 +49,12 @@ cdef extern from "backsolve.h" nogil:
         int n_inputs, n_operations
         const bs_operation* operations
         bs_domain domain
+        const bs_graph* monitor
+        const bs_graph* sampler
+        const bs_graph* std
+        int n_relations
+
+    const double BS_NOVELTY_EDGE, BS_RELATION_TOLERANCE
 
     ctypedef struct bs_network
 
@@ -61,11 +67,15 @@ cdef extern from "backsolve.h" nogil:
     size_t bs_network_workspace_size(const bs_network* network)
     int bs_predict(const bs_network* network, ptrdiff_t n_rows, const double* x, double* y,
                    void* workspace, size_t workspace_size)
+    int bs_predict_std(const bs_network* network, ptrdiff_t n_rows, const double* x, double* std,
+                       void* workspace, size_t workspace_size)
+    int bs_novelty(const bs_network* network, ptrdiff_t n_rows, const double* x, double* novelty,
+                   void* workspace, size_t workspace_size)
     int bs_jacobian(const bs_network* network, ptrdiff_t n_rows, const double* x, double* jacobian,
                     void* workspace, size_t workspace_size)
 
     enum:
-        BS_SOLVED, BS_BEST_FIT, BS_LIMIT, BS_INVALID
+        BS_SOLVED, BS_BEST_FIT, BS_LIMIT, BS_INVALID, BS_EXTRAPOLATED
     enum:
         BS_ANY, BS_NEAREST, BS_SPARSE, BS_PRIOR
 

@@ -1,4 +1,5 @@
 # The functions of backsolve.h: each checks its arguments, then calls the network's kernels.
+from libc.math cimport NAN
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t
 from libc.stdlib cimport free
@@ -69,24 +70,48 @@ cdef public int bs_network_create(
     return bs_network_from_graph(&graph, network)
 
 
+cdef int make_network(const c.bs_graph* graph, int most_inputs, c.bs_graph* given, Network** net) noexcept nogil:
+    """Of the graph's own operations and domain. Leaves a copy of the struct in given."""
+    cdef Kernels kernels
+    cdef int error = (read_graph(graph, given) or load_kernels(&kernels, NULL)
+                      or check_graph(&kernels, given, most_inputs))
+    if error:
+        return error
+    net[0] = pack_network(given, &kernels)
+    return c.BS_OK if net[0] else c.BS_ERROR_MEMORY
+
+
+cdef inline int make_companion(const c.bs_graph* graph, Network** net) noexcept nogil:
+    cdef c.bs_graph unread
+    return make_network(graph, c.BS_MAX_VECTOR, &unread, net) if graph else c.BS_OK
+
+
 cdef public int bs_network_from_graph(const c.bs_graph* graph, c.bs_network** network) noexcept nogil:
     if network == NULL:
         return c.BS_ERROR_NULL
     network[0] = NULL
     cdef c.bs_graph given
-    cdef Kernels kernels
-    cdef int error = read_graph(graph, &given) or load_kernels(&kernels, NULL) or check_graph(&kernels, &given)
+    cdef Network* net
+    cdef int error = make_network(graph, c.BS_MAX_WIDTH, &given, &net)
     if error:
         return error
-    cdef Network* net = pack_network(&given, &kernels)
-    if net == NULL:
-        return c.BS_ERROR_MEMORY
-    network[0] = <c.bs_network*>net
-    return c.BS_OK
+    net.n_relations = given.n_relations
+    error = (make_companion(given.monitor, &net.monitor) or make_companion(given.sampler, &net.sampler)
+             or make_companion(given.std, &net.std) or check_companions(net))
+    if error:
+        bs_network_destroy(<c.bs_network*>net)
+    else:
+        network[0] = <c.bs_network*>net
+    return error
 
 
 cdef public void bs_network_destroy(c.bs_network* network) noexcept nogil:
-    free(network)
+    cdef Network* net = <Network*>network
+    if net:
+        free(net.monitor)
+        free(net.sampler)
+        free(net.std)
+    free(net)
 
 
 cdef public int bs_network_inputs(const c.bs_network* network) noexcept nogil:
@@ -101,23 +126,54 @@ cdef public const char* bs_network_isa(const c.bs_network* network) noexcept nog
     return (<const Network*>network).kernels.isa if network else NULL
 
 
+cdef inline size_t workspace_of(const Network* net) noexcept nogil:
+    return net.kernels.network_workspace_size(net) if net else 0
+
+
 cdef public size_t bs_network_workspace_size(const c.bs_network* network) noexcept nogil:
     cdef const Network* net = <const Network*>network
-    return net.kernels.network_workspace_size(net) if net else 0
+    return max(workspace_of(net), workspace_of(net.monitor), workspace_of(net.std)) if net else 0
+
+
+cdef int evaluate(
+    const Network* net, const Network* graph, const double* x, Result y, void* workspace, size_t workspace_size
+) noexcept nogil:
+    """The first outputs of one of a network's graphs; NaN if that is NULL."""
+    cdef ptrdiff_t i
+    cdef int error = (check_evaluation(net, x, y)
+                      or check_workspace(workspace, workspace_size, bs_network_workspace_size(<c.bs_network*>net)))
+    if error:
+        return error
+    if graph:
+        net.kernels.predict(graph, y.n_rows, x, y.width, <double*>y.values, workspace)
+        allow_bytes(workspace, workspace_size)
+    for i in range(0 if graph else y.n_rows * y.width):
+        (<double*>y.values)[i] = NAN
+    return c.BS_OK
 
 
 cdef public int bs_predict(
     const c.bs_network* network, ptrdiff_t n_rows, const double* x, double* y, void* workspace, size_t workspace_size
 ) noexcept nogil:
     cdef const Network* net = <const Network*>network
+    return evaluate(net, net, x, Result(y, n_rows, net.m), workspace, workspace_size) if net else c.BS_ERROR_NULL
+
+
+cdef public int bs_predict_std(
+    const c.bs_network* network, ptrdiff_t n_rows, const double* x, double* std, void* workspace, size_t workspace_size
+) noexcept nogil:
+    cdef const Network* net = <const Network*>network
+    return evaluate(net, net.std, x, Result(std, n_rows, net.m), workspace, workspace_size) if net else c.BS_ERROR_NULL
+
+
+cdef public int bs_novelty(
+    const c.bs_network* network, ptrdiff_t n_rows, const double* x, double* novelty,
+    void* workspace, size_t workspace_size,
+) noexcept nogil:
+    cdef const Network* net = <const Network*>network
     if net == NULL:
         return c.BS_ERROR_NULL
-    cdef int error = (check_evaluation(net, x, Result(y, n_rows, net.m))
-                      or check_workspace(workspace, workspace_size, bs_network_workspace_size(network)))
-    if not error:
-        net.kernels.predict(net, n_rows, x, y, workspace)
-        allow_bytes(workspace, workspace_size)
-    return error
+    return evaluate(net, net.monitor, x, Result(novelty, n_rows, 1), workspace, workspace_size)
 
 
 cdef public int bs_jacobian(

@@ -109,9 +109,7 @@ cdef inline void evaluate_objective(Iteration* d, int n_columns, lane* objective
     cdef double strength = d.job.penalty, smoothing = d.job.smoothing
     cdef lane miss, weight
     cdef int c, at, i
-    run_body(d.net, &d.scratch, d.trial, d.y, n_columns)
-    if d.net.has_head:
-        run_head(d.net, d.y, d.output_slopes, n_columns)
+    run_network(d.net, &d.scratch, d.trial, d.y, d.output_slopes, n_columns)
     for c in range(n_columns):
         objective[c] = noise[c] = splat(0)
         for i in range(d.net.m):

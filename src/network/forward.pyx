@@ -66,6 +66,15 @@ cdef void run_head(const Network* net, lane* values, lane* slopes, int n_columns
                 slopes[c] = slopes[c] * head.gain
 
 
+cdef inline void run_network(
+    const Network* net, const Scratch* scratch, const lane* x, lane* y, lane* head_slopes, int n_columns
+) noexcept nogil:
+    """The outputs (padded m, n_columns). The head's slopes may be NULL, and are left alone if there is no head."""
+    run_body(net, scratch, x, y, n_columns)
+    if net.has_head:
+        run_head(net, y, head_slopes, n_columns)
+
+
 cdef struct RowWork:
     # The workspace of predict_rows and jacobian_rows.
     Scratch scratch
@@ -90,7 +99,7 @@ cdef size_t network_workspace_size(const Network* net) noexcept nogil:
 
 
 cdef void predict_rows(
-    const Network* net, ptrdiff_t n_rows, const double* x, double* y, void* workspace
+    const Network* net, ptrdiff_t n_rows, const double* x, int n_outputs, double* y, void* workspace
 ) noexcept nogil:
     cdef Arena arena = open_arena(workspace)
     cdef RowWork work = take_row_work(&arena, net)
@@ -99,10 +108,8 @@ cdef void predict_rows(
         count = min(n_rows, COLUMNS * LANES)
         n_columns = (count + LANES - 1) // LANES
         read_rows(x, count, net.p, work.x, n_columns)
-        run_body(net, &work.scratch, work.x, work.y, n_columns)
-        if net.has_head:
-            run_head(net, work.y, NULL, n_columns)
-        write_rows(work.y, n_columns, y, count, net.m)
+        run_network(net, &work.scratch, work.x, work.y, NULL, n_columns)
+        write_rows(work.y, n_columns, y, count, n_outputs)
         x += count * net.p
-        y += count * net.m
+        y += count * n_outputs
         n_rows -= count

@@ -1,7 +1,7 @@
 # Evaluating and differentiating a network. No other part reads an operation.
 #
 # Uses: base
-# Offers: Scratch take_scratch run_body run_head differentiate pull_back
+# Offers: Scratch take_scratch run_network run_body run_head differentiate pull_back
 #     predict_rows jacobian_rows network_workspace_size activate_array name_activation has_inverse
 #     Work estimate_work output_size is_logarithmic
 #     head_is_linear undo_head undo_head_between

@@ -5,13 +5,14 @@ from libc.string cimport memset
 
 from capi.backsolve cimport BS_ERROR_STOPPED, BS_OK, bs_batch
 from core cimport Arena, blocks, open_arena, take, take_doubles
-from simd.lanes cimport LANES, at_most, lane, only
+from simd.lanes cimport LANES, at_most, lane, mask_of, only
 
 #
 # Forming that matrix rounds away what is far below its largest terms, such as a prior beside a tiny sigma. So only its
 # large pivots are believed. What is left after them is formed again, from the Jacobian and the prior themselves.
 cdef const double RELIABLE = 1e-6   # of the largest pivot since the matrix was last formed
 cdef const double SINGULAR = 1e-22  # a pivot of the unit-diagonal matrix that is only the Jacobian's rounding error
+cdef const double RELATION_STD = 1e-7  # how well a relation is known, in deviations of the data: as good as exactly
 cdef const double INVOLVED = 1e-6   # an input's part in a direction that the data cannot see
 
 
@@ -21,8 +22,8 @@ cdef struct Covariances:
     Question question
     Evaluation evaluation
     lane* x
-    lane* weights   # (m)
-    lane* jacobian  # (m, p)
+    lane* weights   # (n_residuals)
+    lane* jacobian  # (n_residuals, p)
     lane* normal    # (p, p) JᵀJ in every lane,
     double* information  # and one lane's with its prior
     double* sizes   # (p)
@@ -31,7 +32,7 @@ cdef struct Covariances:
 
 
 cdef void lay_out_covariances(Covariances* c, Arena* arena, const Problem* problem) noexcept nogil:
-    cdef size_t p = problem.p, m = problem.m
+    cdef size_t p = problem.p, m = problem.n_residuals
     memset(c, 0, sizeof(Covariances))
     c.problem = problem
     lay_out_question(&c.question, arena, problem)
@@ -77,7 +78,7 @@ cdef double apply_information(Covariances* c, int slot, const double* direction,
         if precision:
             out[i] += unit * unit * inner(precision + i * p, direction, p)
     cdef double form = inner(out, direction, p)
-    for j in range(c.problem.m):
+    for j in range(c.problem.n_residuals):
         change = 0
         for i in range(p):
             change += lane_value(&c.jacobian[j * p + i], slot) * direction[i]
@@ -102,7 +103,7 @@ cdef double form_remainder(Covariances* c, int slot) noexcept nogil:
     cdef double* image = c.spare + p
     cdef double largest = 0, form
     for u in range(p):
-        if c.roles[u] != UNSEEN or is_stopped(c.pacer, p * (p + c.problem.m)):
+        if c.roles[u] != UNSEEN or is_stopped(c.pacer, p * (p + c.problem.n_residuals)):
             continue
         for i in range(p):
             direction[i] = (-matrix[u * p + i] if c.roles[i] == DETERMINED else <double>(i == u)) / c.sizes[i]
@@ -185,9 +186,11 @@ cdef void write_covariance(Covariances* c, int slot, double* out) noexcept nogil
 cdef void form_normal_equations(Covariances* c) noexcept nogil:
     cdef const Question* q = &c.question
     cdef const lane* y = evaluate_points(&c.evaluation, q, c.x).value
-    cdef int p = c.problem.p, m = c.problem.m, j
-    for j in range(m):  # an output inside its range tells nothing
+    cdef int p = c.problem.p, m = c.problem.n_residuals, first_relation = m - c.problem.net.n_relations, j
+    for j in range(c.problem.m):  # an output inside its range tells nothing
         c.weights[j] = only(at_most(y[j], q.low[j]) | at_most(q.high[j], y[j]), q.weight[j])
+    for j in range(c.problem.m, m):  # nor does a limit; but an answer inside the domain is known to keep its relations
+        c.weights[j] = only(mask_of(c.evaluation.inside), q.unit * ((j >= first_relation) / RELATION_STD))
     linearise(&c.evaluation, q, c.weights, ALL_LANES, 0, c.jacobian)
     dot_pairs(columns_of(c.jacobian, m, p), columns_of(c.jacobian, m, p), c.normal)
 

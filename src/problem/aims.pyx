@@ -32,7 +32,7 @@ cdef bint aim_raw(Question* q, int slot, double margin, bint apply) noexcept nog
     cdef bint well_inside = q.aims[slot] == WELL_INSIDE
     cdef double room, low, high, spread, inset
     cdef int j
-    for j in range(system.m):
+    for j in range(q.problem.m):
         if lane_value(&q.weight[j], slot) == 0:
             continue
         room = (0.5 if well_inside else USABLE_SLACK) * lane_value(&q.slack[j], slot)
@@ -47,16 +47,18 @@ cdef bint aim_raw(Question* q, int slot, double margin, bint apply) noexcept nog
             set_lane(&system.low[j], slot, low + inset)
             set_lane(&system.high[j], slot, high - inset)
             set_lane(&system.weight[j], slot, 1 / spread)
-            system.ranged |= (low < high) << slot
+            q.ranged |= (low < high) << slot
     return True
 
 
 cdef void separate_aims(Question* q) noexcept nogil:
     cdef LeastSquares* system = &q.system
-    cdef int m = system.m, j
-    system.low, system.high, system.weight = q.room_for_aims, q.room_for_aims + m, q.room_for_aims + 2 * m
+    cdef int m = q.problem.m, n = system.m, j
+    system.low, system.high, system.weight = q.room_for_aims, q.room_for_aims + n, q.room_for_aims + 2 * n
     for j in range(m):
         system.low[j], system.high[j], system.weight[j] = q.low[j], q.high[j], q.weight[j]
+    for j in range(m, n):
+        system.low[j] = system.high[j] = system.weight[j] = splat(0)
     q.has_aims = True
 
 
@@ -66,7 +68,7 @@ cdef void inset_aims(Question* q, unsigned lanes, Aim aim, double margin) noexce
     cdef mask chosen = mask_of(lanes), ranged = mask_of(0)
     cdef lane inset, weight
     cdef int j
-    for j in range(system.m):
+    for j in range(q.problem.m):
         inset = smaller(0.25 * (q.high[j] - q.low[j]), splat(margin * survey.spread[j] + survey.rounding[j]))
         if aim == ANYWHERE:
             inset = inset - only(less(splat(0), q.weight[j]), USABLE_SLACK * q.slack[j])
@@ -77,7 +79,7 @@ cdef void inset_aims(Question* q, unsigned lanes, Aim aim, double margin) noexce
             weight = smaller(weight, q.unit * survey.inverse_spread[j] / (RELAXED_NOISE * q.loosest))
         system.weight[j] = where(chosen, weight, system.weight[j])
         ranged = ranged | less(system.low[j], system.high[j])
-    system.ranged = bits_of(ranged)
+    q.ranged = bits_of(ranged)
 
 
 cdef void take_aim(Question* q, unsigned lanes, Aim aim) noexcept nogil:
@@ -96,6 +98,7 @@ cdef void take_aim(Question* q, unsigned lanes, Aim aim) noexcept nogil:
         q.aims[slot] = aim
         if raw and aim != LEAST_MISFIT and aim_raw(q, slot, margin, False):
             q.raw |= aim_raw(q, slot, margin, True) << slot
+    q.system.ranged = q.ranged | q.confined
 
 
 cdef bint only_aim_keeps_off(Row row, double misfit) noexcept nogil:

@@ -48,9 +48,11 @@ cdef struct Question:
     LeastSquares system
     bint has_ranges           # otherwise high is low
     bint has_aims             # otherwise the system's intervals and weights are the target's
-    lane* room_for_aims       # (3, m)
+    lane* room_for_aims       # (3, n_residuals)
     Aim aims[LANES]
+    unsigned ranged           # some aim is a range
     unsigned raw              # the aims are for raw outputs
+    unsigned confined         # the domain's limits and relations have weight (confinement.pyx)
 
 
 cdef void lay_out_question(Question* q, Arena* arena, const Problem* problem) noexcept nogil:
@@ -61,7 +63,7 @@ cdef void lay_out_question(Question* q, Arena* arena, const Problem* problem) no
     q.low, q.high = take_lanes(arena, m), take_lanes(arena, m)
     q.weight, q.slack = take_lanes(arena, m), take_lanes(arena, m)
     q.system.centre, q.system.stiffness = take_lanes(arena, p), take_lanes(arena, p)
-    q.room_for_aims = take_lanes(arena, 3 * m)
+    q.room_for_aims = take_lanes(arena, 3 * problem.n_residuals)
 
 
 cdef void open_question(Question* q, const Problem* problem, const bs_batch* batch) noexcept nogil:
@@ -80,11 +82,14 @@ cdef void open_question(Question* q, const Problem* problem, const bs_batch* bat
     broadcast(q.given_std, batch.prior_std.values, INFINITY, p, 1)
     open_bounds(&q.bounds, problem, batch)
 
-    system.p, system.m, system.scale, system.inverse_scale = p, m, problem.region.scale, problem.region.inverse_scale
+    system.p, system.m = p, problem.n_residuals
+    system.scale, system.inverse_scale = problem.region.scale, problem.region.inverse_scale
     system.low, system.high, system.weight = q.low, q.high, q.weight
     system.has_prior, system.correlation = problem.options.prefer == BS_PRIOR, &problem.region.correlation
     system.precision = &problem.precision if problem.precision.entries else NULL
     read_inputs(q, ALL_LANES)
+    if problem.net.monitor:
+        separate_aims(q)
 
 
 cdef inline bs_rows noise_rows(const Question* q) noexcept nogil:
@@ -170,7 +175,7 @@ cdef void weigh_by_noise(Question* q) noexcept nogil:
     cdef lane ratio
     cdef int i, j
     system.unit = q.unit
-    for j in range(system.m):
+    for j in range(q.problem.m):
         q.weight[j] = only(less(splat(0), q.weight[j]), q.unit / q.given_noise[j])
     for i in range(system.p if system.has_prior else 0):
         ratio = q.unit * system.scale[i] / q.given_std[i]

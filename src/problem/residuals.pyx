@@ -16,20 +16,23 @@ cdef const double STEEPEST = 1e12   # an infinite slope counts as this, so that 
 
 cdef struct Evaluation:
     Scratch scratch
+    Monitor monitor
     lane* raw          # (m) at the last points
-    lane* outputs      # (m) those after the head, if there is one
+    lane* outputs      # (m) those after the head, if there is one. Either has room for the monitor's values too.
     lane* head_slopes  # (m)
     lane* spare        # for the prior
     lane misfit        # at the last points, times unit²
+    unsigned inside    # those that are inside the domain
     lane softness
     unsigned softened
 
 
 cdef void take_evaluation(Evaluation* e, Arena* arena, const Problem* problem) noexcept nogil:
-    cdef size_t m = problem.m
+    cdef size_t m = problem.n_residuals
     e.raw, e.outputs, e.head_slopes = take_lanes(arena, padded(m)), take_lanes(arena, m), take_lanes(arena, m)
     e.spare = take_lanes(arena, 2 * padded(problem.p))
     e.scratch = take_scratch(arena, problem.net, 1)
+    take_monitor(&e.monitor, arena, problem.net, 1)
     e.scratch.widths = problem.survey.kink_widths
 
 
@@ -55,18 +58,22 @@ cdef inline Trial evaluate_points(Evaluation* e, const Question* q, const lane* 
     e.scratch.softness = &e.softness if e.softened else NULL
     run_body(net, &e.scratch, x, e.raw, 1)
     if net.has_head:
-        memcpy(y, e.raw, system.m * sizeof(lane))
+        memcpy(y, e.raw, net.m * sizeof(lane))
         run_head(net, y, e.head_slopes, 1)
-    for j in range(system.m):
+    for j in range(net.m):
         miss = y[j] - clip(y[j], q.low[j], q.high[j])
         met = met & at_most(magnitude(miss), q.slack[j])
         miss = miss * q.weight[j]
         misfit = madd(miss, miss, misfit)
-    e.misfit, trial.residual_cost, trial.met, trial.value = misfit, misfit, bits_of(met), y
+    e.misfit, e.inside = misfit, find_inside(&e.monitor, x, 1)
+    trial.residual_cost, trial.met, trial.value = misfit, bits_of(met) & (e.inside | ~q.confined), y
     if q.has_aims:
         trial.residual_cost = splat(0)
         for j in range(system.m):
-            y[j] = where(mask_of(q.raw), e.raw[j], y[j])
+            if j < net.m:
+                y[j] = where(mask_of(q.raw), e.raw[j], y[j])
+            else:
+                y[j] = only(mask_of(q.confined), e.monitor.values[j - net.m])
             miss = (y[j] - clip(y[j], system.low[j], system.high[j])) * system.weight[j]
             trial.residual_cost = madd(miss, miss, trial.residual_cost)
     trial.cost = trial.residual_cost
@@ -81,13 +88,15 @@ cdef void linearise(
     """The weighted Jacobian by the scaled inputs at the last points: in double precision, or if rough in single."""
     cdef const Network* net = q.problem.net
     cdef int j
+    if net.monitor:
+        differentiate_monitor(&e.monitor, weights + net.m, q.system.scale, precise | rough, jacobian + net.m * net.p)
     if net.has_head:
         for j in range(net.m):
             e.head_slopes[j] = weights[j] * where(mask_of(q.raw), splat(1), e.head_slopes[j])
         weights = e.head_slopes
     if precise:
-        differentiate(net, &e.scratch, False, weights, q.problem.region.scale, precise, jacobian)
+        differentiate(net, &e.scratch, False, weights, q.system.scale, precise, jacobian)
     if rough:
-        differentiate(net, &e.scratch, True, weights, q.problem.region.scale, rough, jacobian)
-    for j in range(net.m * net.p if net.singular else 0):  # at the edge of a root's domain, say
+        differentiate(net, &e.scratch, True, weights, q.system.scale, rough, jacobian)
+    for j in range(0 if net.singular else net.m * net.p, q.system.m * net.p):  # at the edge of a root's domain, say
         jacobian[j] = only(equal(jacobian[j], jacobian[j]), clip(jacobian[j], splat(-STEEPEST), splat(STEEPEST)))

@@ -56,5 +56,13 @@ cdef inline double count_values(Row row) noexcept nogil:
     return lane_value(&row.question.n_values, row.slot)
 
 
+cdef inline bint is_confined(Row row) noexcept nogil:
+    return row.question.confined >> row.slot & 1
+
+
+cdef inline double count_free(Row row) noexcept nogil:
+    return lane_value(&row.question.n_free, row.slot)
+
+
 cdef inline bint aims_raw(Row row) noexcept nogil:
     return row.question.raw >> row.slot & 1

@@ -9,6 +9,8 @@ from core cimport Arena, Network, position, take, take_copy
 cdef struct Problem:
     const Network* net
     int p, m
+    int n_residuals      # m, and then one for each output of the monitor
+    Work monitor_work
     bs_options options   # with defaults filled in, and its own copies of the arrays
     Region region
     Survey survey
@@ -30,6 +32,9 @@ cdef void take_problem(Problem* problem, Arena* arena, const Network* net, const
     cdef size_t p = net.p
     cdef bs_options* options = &problem.options
     problem.net, problem.p, problem.m = net, p, net.m
+    problem.n_residuals = net.m + (net.monitor.m if net.monitor else 0)
+    if net.monitor:
+        problem.monitor_work = estimate_work(net.monitor, False)
     options[0] = given[0]
     options.lower, options.upper = take_copy(arena, given.lower, p), take_copy(arena, given.upper, p)
     options.prior_covariance = take_copy(arena, given.prior_covariance, p * p)

@@ -1,7 +1,7 @@
 # When a target is met. Nothing else calls a row solved.
 from libc.math cimport INFINITY, NAN, isnan
 
-from capi.backsolve cimport BS_BEST_FIT, BS_INVALID, BS_LIMIT, BS_SOLVED
+from capi.backsolve cimport BS_BEST_FIT, BS_EXTRAPOLATED, BS_INVALID, BS_LIMIT, BS_SOLVED
 from simd.lanes cimport at_most, lane, larger, less, madd, magnitude, mask, smaller, splat, where
 
 cdef enum:
@@ -14,9 +14,11 @@ cdef struct Ending:
     # Where a lane's descent has got to.
     const lane* x
     const lane* value
+    const lane* jacobian
     double misfit, prior  # times unit²
     int steps
     bint met, settled
+    bint inside           # the domain
     bint final            # it will not be taken up again
 
 
@@ -25,6 +27,14 @@ cdef struct Answer:
     double misfit, p_value
     int status
     int steps
+
+
+cdef inline bint is_met(int status) noexcept nogil:
+    return status in (BS_SOLVED, BS_EXTRAPOLATED)
+
+
+cdef inline bint is_plausible(const Answer* answer) noexcept nogil:
+    return answer.p_value >= SIGNIFICANCE
 
 
 cdef inline lane slack_of(const Problem* problem, int j, lane target, lane tol) noexcept nogil:
@@ -46,7 +56,7 @@ cdef inline int degrees_of_freedom(Row row, int n_idle, int n_moving) noexcept n
     """Observations, a prior on an input being one, less the directions that the fit was free to move in."""
     cdef int n_informed = <int>lane_value(&row.question.n_informed, row.slot)
     cdef int n_observed = <int>count_targets(row) - n_idle + n_informed
-    return max(n_observed - min(n_moving, row.problem.net.rank + n_informed), 1)
+    return max(n_observed - min(max(n_moving, 0), row.problem.net.rank + n_informed), 1)
 
 
 cdef inline bint lies_inside(const lane* low, const lane* value, const lane* high, int slot) noexcept nogil:
@@ -56,10 +66,10 @@ cdef inline bint lies_inside(const lane* low, const lane* value, const lane* hig
 cdef double p_value_of(Row row, const Ending* ending, double chi_square) noexcept nogil:
     """An output inside its range observes nothing, and an input on a bound fits nothing."""
     cdef const LeastSquares* system = &row.question.system
-    cdef int n_idle = 0, n_moving = 0, i
+    cdef int n_idle = 0, n_moving = -count_binding_relations(row, ending.jacobian), i
     for i in range(system.p):
         n_moving += lies_inside(&system.lower[i], &ending.x[i], &system.upper[i], row.slot)
-    for i in range(system.m if system.ranged >> row.slot & 1 else 0):
+    for i in range(row.problem.m if row.question.ranged >> row.slot & 1 else 0):
         n_idle += lies_inside(&system.low[i], &ending.value[i], &system.high[i], row.slot)
     return chi_square_tail(chi_square, degrees_of_freedom(row, n_idle, n_moving))
 
@@ -72,7 +82,7 @@ cdef inline double plausible_cost(Row row, int n_held) noexcept nogil:
     """About the largest that the noise explains."""
     if not row.problem.options.noisy:
         return 0
-    cdef int n_moving = <int>lane_value(&row.question.n_free, row.slot) - n_held
+    cdef int n_moving = <int>count_free(row) - n_held
     return cost_of_chi_square(row, plausible_chi_square(degrees_of_freedom(row, 0, n_moving)))
 
 
@@ -86,11 +96,15 @@ cdef Answer judge_ending(Row row, const Ending* ending) noexcept nogil:
     if row.problem.options.noisy:
         answer.p_value = p_value_of(row, ending, answer.rank / unit / unit)
         settled = settled or met
-        met = settled and answer.p_value >= SIGNIFICANCE
+        met = settled and is_plausible(&answer)
     if isnan(ending.misfit):  # the network has no value there
         answer.status = BS_INVALID
-    elif met:
+    elif met and ending.inside:
         answer.status = BS_SOLVED
+    elif is_confined(row):  # what it would have come to outside is still open
+        answer.status = UNSETTLED
+    elif met:
+        answer.status = BS_EXTRAPOLATED
     elif settled and row.question.aims[row.slot] == LEAST_MISFIT:
         answer.status = BS_BEST_FIT
     elif ending.final or ending.steps >= row.problem.options.max_iter:

@@ -13,7 +13,7 @@ cdef void move_inside(
     cdef const double* follow
     cdef double edge, shift, worst = 1
     cdef int i, k, rounds = 0
-    while worst > 1e-4 and rounds < 32:
+    while worst > 1e-4 and rounds < 32 and region.correlation.entries != NULL:
         worst = 0
         rounds += 1
         for i in range(region.p):

@@ -3,7 +3,10 @@
 #
 # Uses: base network
 # Offers: Region take_region find_region cut scale_point move_inside draw_from_box draw_likely
-#     Survey take_survey survey_outputs Probe take_probe draw_probe evaluate_probe differentiate_probe
+#     Monitor take_monitor find_inside differentiate_monitor Survey take_survey survey_outputs
+#     Probe take_probe draw_from_domain draw_probe evaluate_probe differentiate_probe
 include "extent.pyx"
 include "draws.pyx"
+include "monitor.pyx"
+include "probe.pyx"
 include "survey.pyx"

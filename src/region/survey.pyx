@@ -4,7 +4,7 @@ from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 
-from core cimport Arena, Network, padded, take_doubles
+from core cimport Arena, Network, take_doubles
 from simd.lanes cimport LANES, at_most, bits_of, lane, magnitude, splat
 
 cdef enum:
@@ -29,49 +29,6 @@ cdef void take_survey(Survey* survey, Arena* arena, const Network* net, bint raw
     survey.relative_rounding = take_doubles(arena, net.m)
     survey.raw, survey.aim_spread = raw, take_doubles(arena, net.m) if raw else survey.spread
     survey.kink_widths = take_doubles(arena, net.n_slopes) if has_kinks(net) else NULL
-
-
-cdef struct Probe:
-    # Looks at the network while a plan is made.
-    const Network* net
-    const Region* region
-    Scratch scratch
-    double* rows  # (LANES, p)
-    lane* x
-    lane* y
-    lane* head_slopes
-    lane* jacobian
-    lane* rough_jacobian
-
-
-cdef void take_probe(Probe* probe, Arena* arena, const Network* net, const Region* region) noexcept nogil:
-    cdef size_t p = net.p, m = net.m
-    probe.net, probe.region, probe.scratch = net, region, take_scratch(arena, net, 1)
-    probe.x, probe.y, probe.head_slopes = take_lanes(arena, p), take_lanes(arena, padded(m)), take_lanes(arena, m)
-    probe.jacobian, probe.rough_jacobian = take_lanes(arena, m * p), take_lanes(arena, m * p)
-    probe.rows = take_doubles(arena, LANES * p)
-
-
-cdef void evaluate_probe(Probe* probe, bint raw) noexcept nogil:
-    """The outputs of probe.rows, or the raw ones."""
-    read_rows(probe.rows, LANES, probe.net.p, probe.x, 1)
-    run_body(probe.net, &probe.scratch, probe.x, probe.y, 1)
-    if raw:
-        broadcast(probe.head_slopes, NULL, 1, probe.net.m, 1)
-    else:
-        run_head(probe.net, probe.y, probe.head_slopes, 1)
-
-
-cdef inline void differentiate_probe(Probe* probe, bint single) noexcept nogil:
-    """The Jacobian of what was just evaluated, by the scaled inputs."""
-    differentiate(probe.net, &probe.scratch, single, probe.head_slopes, probe.region.scale, ALL_LANES, probe.jacobian)
-
-
-cdef void draw_probe(Probe* probe, uint64_t* state) noexcept nogil:
-    cdef const Region* region = probe.region
-    cdef int slot
-    for slot in range(LANES):
-        draw_likely(region, region.lower, region.upper, 1, state, probe.rows + slot * region.p)
 
 
 cdef void sample_outputs(Probe* probe, bint raw, int n_samples, double* samples) noexcept nogil:

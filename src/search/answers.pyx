@@ -16,16 +16,20 @@ cdef struct Answers:
 
 
 cdef inline bint has_met(const Answers* answers, int count) noexcept nogil:
-    return answers.count >= count and answers.ranked[count - 1].status == BS_SOLVED
+    return answers.count >= count and is_met(answers.ranked[count - 1].status)
 
 
 cdef inline double least_rank(const Answers* answers) noexcept nogil:
     return answers.ranked[0].rank if answers.count else INFINITY
 
 
+cdef inline int grade_of(const Answer* answer) noexcept nogil:
+    return is_met(answer.status) + (answer.status == BS_SOLVED)
+
+
 cdef inline bint precedes(const Answer* a, const Answer* b) noexcept nogil:
-    if (a.status == BS_SOLVED) != (b.status == BS_SOLVED):
-        return a.status == BS_SOLVED
+    if grade_of(a) != grade_of(b):
+        return grade_of(a) > grade_of(b)
     return a.rank < b.rank or a.rank == b.rank and b.status == UNSETTLED
 
 

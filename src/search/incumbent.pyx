@@ -2,8 +2,6 @@
 # the best point so far towards the reference along the linearised target, and ordinary steps then restore the target.
 from libc.string cimport memcpy
 
-from capi.backsolve cimport BS_SOLVED
-
 cdef const double LEAST_PULL = 1e-3  # a tangent step that must be shorter than this gains nothing
 
 
@@ -24,7 +22,7 @@ cdef inline void adopt(Incumbent* best, const Report* report, double rank, int p
 cdef inline bint is_restored(const Incumbent* best, const Report* report) noexcept nogil:
     """Whether a descent got back on the target: with noise, as closely as the incumbent is."""
     cdef const Answer* answer = &report.answer
-    return answer.status == BS_SOLVED and (report.exact or answer.misfit <= best.answer.misfit * (1 + 1e-6))
+    return is_met(answer.status) and (report.exact or answer.misfit <= best.answer.misfit * (1 + 1e-6))
 
 
 cdef void ask_tangent_step(Incumbent* best, Request* request, int p) noexcept nogil:

@@ -2,6 +2,8 @@
 #
 #     seek from one start after another → (with a reference: improve each answer that is met)
 #         → polish the answers that were left unsettled → finish
+#
+# Where there is a domain, the seeking is confined to it. Only if that meets nothing does it go on freely.
 from libc.string cimport memset
 
 from capi.backsolve cimport BS_SOLVED, BS_SPARSE, bs_options
@@ -26,6 +28,7 @@ cdef struct Search:
     Answers answers
     Restarts restarts
     Tally tally
+    bint confined
     bint improving  # the last descent was for the incumbent
     Incumbent incumbent
     Sparse sparse
@@ -87,6 +90,7 @@ cdef inline void begin_search(Search* s, const double* handed) noexcept nogil:
     s.answers.count = s.answers.n_repeats = s.sparse.n_supports = 0
     s.improving, s.restarts.handed = False, handed != NULL
     request.aim, request.course.needed_cost, request.course.polishes = first_aim(s.row.problem), 0, False
+    s.confined = request.confined = s.row.problem.net.monitor != NULL and count_free(s.row) > 0
     if s.rules.improves:
         set_plain_metric(s.row, request.course.metric)
     if request.held:
@@ -134,8 +138,11 @@ cdef bint start_again(Search* s, const double* last_end) noexcept nogil:
     cdef Tally* tally = &s.tally
     cdef double* point = s.request.course.start
     cdef bint thrifty = options.n_solutions == 1 and not s.rules.patient, unmet = tally.n_met == 0
+    cdef int share_inside = options.max_starts // 2 if s.rules.patient else 0
     cdef bint only_promising = thrifty and options.noisy and not unmet and not s.rules.improves
     if restarts.n_starts - restarts.handed >= options.max_starts or has_enough(s):
+        return False
+    if s.confined and unmet and restarts.n_starts >= max(<int>CONFINED_STARTS, share_inside):
         return False
     if thrifty and unmet and seems_out_of_reach(tally, restarts, &s.answers, s.row):
         return False
@@ -158,6 +165,27 @@ cdef bint start_again(Search* s, const double* last_end) noexcept nogil:
     return True
 
 
+cdef bint leave_domain(Search* s, const double* last_end) noexcept nogil:
+    """Go on freely from the best point inside, which is no new start. False if it has no need to."""
+    cdef Request* request = &s.request
+    if not s.confined or s.tally.n_met:
+        return False
+    s.confined = False
+    if s.answers.count and is_plausible(s.answers.ranked):  # polishing may be all that it lacks
+        request.course.polishes = True
+    else:
+        request.confined = False
+    memset(&s.tally, 0, sizeof(Tally))
+    if s.answers.count:
+        resume_at(request, s.answers.points, s.row.problem.p, s.answers.ranked.steps)
+        remove_answer(&s.answers, s.row.problem.p, 0)
+    else:
+        resume_at(request, last_end, s.row.problem.p, 0)
+    request.aim = RELAXED if is_stiff(s.row) else first_aim(s.row.problem)
+    request.course.needed_cost = plausible_cost(s.row, 0)
+    return True
+
+
 cdef bint polish_next(Search* s) noexcept nogil:
     """Take up the best unsettled answer again, with the steps that its start had left."""
     cdef Answers* answers = &s.answers
@@ -166,6 +194,7 @@ cdef bint polish_next(Search* s) noexcept nogil:
         if answers.ranked[place].status == UNSETTLED:
             resume_at(&s.request, answers.points + place * p, p, answers.ranked[place].steps)
             s.request.aim = RELAXED if is_stiff(s.row) else LEAST_MISFIT
+            s.confined = s.request.confined = False
             s.request.course.polishes, s.request.course.correlated = True, False
             remove_answer(answers, p, place)
             return True
@@ -180,6 +209,7 @@ cdef bint improve(Search* s, const Report* report) noexcept nogil:
     if s.improving:
         return continue_nearest(best, s.row, report, &s.request)
     best.pull, best.n_tangent_steps = 1, 0
+    s.request.confined = s.row.problem.net.monitor != NULL and report.answer.status == BS_SOLVED
     s.request.course.correlated, s.request.course.needed_cost = True, plausible_cost(s.row, 0)
     if is_sparse(s):
         return begin_sparse(&s.sparse, best, s.row, s.tally.n_met, report, &s.request)
@@ -197,10 +227,11 @@ cdef bint continue_search(Search* s, const Report* report) noexcept nogil:
     if not s.improving:
         remember_point(s.starts, s.row, report.x)
         count_start(&s.tally, &s.restarts, &s.answers, s.row, answer, request.course.needed_cost)
-    if s.improving or answer.status == BS_SOLVED and s.rules.improves:
+    if s.improving or is_met(answer.status) and s.rules.improves:
         s.improving = improve(s, report)
         if s.improving:
             return True
+        request.confined = s.confined
         offer(&s.answers, s.row, s.incumbent.answer, s.incumbent.x)
     else:
         offer(&s.answers, s.row, answer[0], report.x)
@@ -208,4 +239,4 @@ cdef bint continue_search(Search* s, const Report* report) noexcept nogil:
             resume_at(request, report.x, s.row.problem.p, answer.steps)
             request.aim = ANYWHERE
             return True
-    return not request.course.polishes and start_again(s, report.x) or polish_next(s)
+    return not request.course.polishes and (start_again(s, report.x) or leave_domain(s, report.x)) or polish_next(s)

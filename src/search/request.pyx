@@ -9,6 +9,7 @@ cdef struct Request:
     Course course
     Aim aim
     char* held      # (p) inputs that stay at the reference; or NULL if none ever do
+    bint confined   # keep inside the domain
     bint revisits   # the start has been evaluated before
     bint softened   # begin with the network's kinks rounded off
     bint watched    # report the start too, not only the end

@@ -9,7 +9,6 @@ from libc.math cimport exp, fabs, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from capi.backsolve cimport BS_SOLVED
 from simd.lanes cimport lane
 
 cdef const double QUICK_SMOOTHING = 0.5, QUICK_SHRINKING = 0.7
@@ -188,7 +187,7 @@ cdef bint continue_sparse(
         continue_reweighting(sparse, best, row, report, request)
         return True
     cdef double n_changes = count_changes(row, report.x, best.spare)
-    if report.answer.status == BS_SOLVED and n_changes < best.answer.rank:
+    if is_met(report.answer.status) and n_changes < best.answer.rank:
         adopt(best, report, n_changes, row.problem.p)
         memset(sparse.tried, 0, row.problem.p)  # a change that was needed before may not be now
     if try_fewer_changes(sparse, best, row, request):

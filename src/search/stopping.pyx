@@ -4,7 +4,7 @@
 # raised until that share stopped growing on the benchmark networks and on some forty random ones.
 from libc.math cimport fabs
 
-from capi.backsolve cimport BS_INVALID, BS_SOLVED
+from capi.backsolve cimport BS_INVALID
 
 cdef enum:
     # After the target was first met:
@@ -17,6 +17,7 @@ cdef enum:
     NEAR_VOTES = 30      # a small miss hints at an answer, so it takes more to give up
     UNDISPUTED_STARTS = 3  # that end alike; the rest are then random,
     UNDISPUTED_DRAWS = 4   # and so many are enough
+    CONFINED_STARTS = 8    # inside the domain, before the search leaves it: the table's turns
     IDLE_HOPS = 2  # between two starts from afar
     RETURNS = 6    # hops that come back to the best answer, before it is left alone
 
@@ -45,7 +46,7 @@ cdef inline int votes_of(Origin origin, Row row) noexcept nogil:
 cdef void count_start(
     Tally* tally, const Restarts* restarts, const Answers* answers, Row row, const Answer* answer, double needed_cost
 ) noexcept nogil:
-    cdef bint met = answer.status == BS_SOLVED
+    cdef bint met = is_met(answer.status)
     cdef double best = least_rank(answers)
     if answer.status == BS_INVALID:
         return

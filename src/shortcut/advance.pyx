@@ -33,6 +33,7 @@ cdef void lay_out_shortcut(Shortcut* c, Arena* arena, const ShortcutPlan* plan, 
     c.points, c.moved = take_doubles(arena, SLOTS * p), take_singles(arena, p)
     c.box = <float*>take(arena, 4 * p * sizeof(float))
     c.scratch = take_scratch(arena, c.problem.net, 0)
+    take_monitor(&c.monitor, arena, c.problem.net, COLUMNS)
     c.x, c.y = take_lanes(arena, p * COLUMNS), take_lanes(arena, padded(m) * COLUMNS)
     c.targets, c.tol = take_lanes(arena, m * COLUMNS), take_lanes(arena, m * COLUMNS)
     c.slopes = take_lanes(arena, m * COLUMNS) if c.problem.survey.raw else NULL

@@ -83,8 +83,10 @@ cdef void correct_point(Shortcut* c, int slot, const lane* gaps, int n_columns, 
         c.points[slot * c.problem.p + i] += c.problem.region.scale[i] * move
 
 
-cdef unsigned evaluate_group(Shortcut* c, const int* slots, int count, int n_columns, lane* misfits) noexcept nogil:
-    """Returns the lanes that are met. Their points go to the batch, and the others' to their slots."""
+cdef unsigned evaluate_group(
+    Shortcut* c, const int* slots, int count, int n_columns, lane* misfits, unsigned* outside
+) noexcept nogil:
+    """Returns the lanes that are met inside the domain. Their points go to the batch, the others' to their slots."""
     cdef const bs_batch* batch = c.batch
     cdef ptrdiff_t rows[GROUP]
     cdef double* points[GROUP]
@@ -97,10 +99,10 @@ cdef unsigned evaluate_group(Shortcut* c, const int* slots, int count, int n_col
     if c.bounds.vary:
         gather_bounds(&c.bounds, c.problem, c.batch, rows, count)
     gather_points(c, slots, count, n_columns)
-    run_body(c.problem.net, &c.scratch, c.x, c.y, n_columns)
-    if c.problem.net.has_head:
-        run_head(c.problem.net, c.y, c.slopes, n_columns)
+    run_network(c.problem.net, &c.scratch, c.x, c.y, c.slopes, n_columns)
     cdef unsigned met = measure_misses(c, n_columns, misfits)
+    outside[0] = met & ~find_inside(&c.monitor, c.x, n_columns) if met else 0
+    met &= ~outside[0]
     for k in range(count):
         points[k] = batch.x + rows[k] * c.problem.p if met >> k & 1 else c.points + slots[k] * c.problem.p
     scatter_rows(c.x, n_columns, points, count, c.problem.p)
@@ -117,7 +119,7 @@ cdef void check_points(Shortcut* c, int count) noexcept nogil:
     cdef double misfit
     for k in range(count):
         slots[k] = pop_lane(&c.secants.close)
-    cdef unsigned met = evaluate_group(c, slots, count, n_columns, misfits)
+    cdef unsigned outside, met = evaluate_group(c, slots, count, n_columns, misfits, &outside)
     if ~met & (1 << count) - 1:
         multiply(&c.table.features.projection, NULL, c.y, <lane*>gaps, n_columns)
     for k in range(count):
@@ -127,6 +129,8 @@ cdef void check_points(Shortcut* c, int count) noexcept nogil:
         if met >> k & 1:
             report_met(c.batch, row.index, misfit, evaluations_in(c, slot))
             c.free |= <Slots>1 << slot
+        elif outside >> k & 1:
+            hand_over(c, slot, c.points + slot * c.problem.p)
         elif row.n_checks == 1 or row.n_checks <= CORRECTIONS and misfit < CORRECTED * row.misfit:
             correct_point(c, slot, gaps, n_columns, k)
             row.misfit = misfit

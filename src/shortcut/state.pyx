@@ -84,6 +84,7 @@ cdef struct Shortcut:
 
     # A group of rows in double precision.
     Scratch scratch
+    Monitor monitor
     lane* x
     lane* y
     lane* slopes

@@ -16,8 +16,9 @@ cdef struct Solver:
     Starts starts
     Search searches[LANES]
     double* point      # (p) for a report
-    lane misfit        # at each descent's x
     lane n_evals
+    lane misfit        # at each descent's x
+    unsigned inside    # likewise
     unsigned busy      # from refill until the row's delivery
     unsigned watched   # from a request to report its start, until the next cycle
 
@@ -28,7 +29,7 @@ cdef void lay_out_solver(Solver* s, Arena* arena, const Plan* plan) noexcept nog
     memset(s, 0, sizeof(Solver))
     s.plan, s.point = plan, take_doubles(arena, problem.p)
     lay_out_question(&s.question, arena, problem)
-    lay_out_descent(&s.descent, arena, problem.p, problem.m, &plan.method)
+    lay_out_descent(&s.descent, arena, problem.p, problem.n_residuals, &plan.method)
     take_evaluation(&s.evaluation, arena, problem)
     lay_out_starts(&s.starts, arena, &plan.table, problem.m)
     for slot in range(LANES):
@@ -46,6 +47,8 @@ cdef inline void grant_request(Solver* s, int slot) noexcept nogil:
     cdef const Request* request = &s.searches[slot].request
     if request.aim != s.question.aims[slot]:
         take_aim(&s.question, 1 << slot, request.aim)
+    if request.confined != is_confined(s.searches[slot].row):
+        confine(&s.question, 1 << slot, request.confined)
     if request.held:
         hold_inputs(&s.question, slot, request.held)
     if request.softened:
@@ -71,6 +74,8 @@ cdef void refill(Solver* s, Backlog* backlog) noexcept nogil:
         set_lane(&s.n_evals, slot, taken[slot].n_evals)
     cdef unsigned valid = pose_rows(&s.question, lanes, rows)
     take_aim(&s.question, valid, first_aim(&s.plan.problem))
+    if s.plan.problem.net.monitor:
+        confine(&s.question, valid, True)
     locate_rows(&s.starts, &s.question, valid)
     s.busy |= valid
     while lanes:
@@ -87,8 +92,8 @@ cdef Report report_on(Solver* s, int slot, const Outcome* outcome) noexcept nogi
     cdef lane* influence = s.descent.step.influence if d.method.measures_influence else NULL
     cdef double prior = lane_value(&d.cost, slot) - lane_value(&d.residual_cost, slot)
     cdef Ending ending = Ending(
-        d.step.x, d.step.value, lane_value(&s.misfit, slot), prior, <int>lane_value(&d.steps, slot),
-        outcome.met >> slot & 1, outcome.settled >> slot & 1, d.polishing >> slot & 1,
+        d.step.x, d.step.value, d.step.jacobian, lane_value(&s.misfit, slot), prior, <int>lane_value(&d.steps, slot),
+        outcome.met >> slot & 1, outcome.settled >> slot & 1, s.inside >> slot & 1, d.polishing >> slot & 1,
     )
     read_point(d.step.x, slot, s.plan.problem.p, s.point)
     return Report(judge_ending(s.searches[slot].row, &ending), s.point, ending.met, lane_value(&d.step.approach, slot),
@@ -100,7 +105,7 @@ cdef inline void end_descent(Solver* s, int slot, const Outcome* outcome) noexce
     cdef ptrdiff_t index = s.question.rows[slot], p = s.plan.problem.p
     cdef Search* search = &s.searches[slot]
     cdef Report ended
-    if s.plan.rules.takes_first_met and outcome.met >> slot & 1:
+    if s.plan.rules.takes_first_met and (outcome.met & s.inside) >> slot & 1:
         read_point(s.descent.step.x, slot, p, batch.x + index * p)
         report_met(batch, index, lane_value(&s.misfit, slot), lane_value(&s.n_evals, slot))
     else:
@@ -134,6 +139,7 @@ cdef double run_cycle(Solver* s, bint more_rows) noexcept nogil:
     cdef Trial trial = evaluate_points(e, &s.question, clip_trials(d))
     cdef Outcome outcome = judge_trials(d, &trial, e.softened)
     s.misfit = where(mask_of(outcome.taken), e.misfit, s.misfit)
+    s.inside = s.inside & ~outcome.taken | e.inside & outcome.taken
 
     cdef unsigned lanes = s.watched & ~outcome.ended
     s.watched = 0

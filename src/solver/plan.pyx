@@ -46,9 +46,12 @@ cdef void choose_method(Plan* plan) noexcept nogil:
     cdef const bs_options* options = &problem.options
     cdef Method* method = &plan.method
     cdef bint has_precision = problem.precision.entries != NULL
-    method.dual = problem.m < problem.p and (not has_precision or options.prefer == BS_ANY and problem.p > SMALL_SYSTEM)
+    cdef int m = problem.n_residuals
+    method.dual = m < problem.p and (not has_precision or options.prefer == BS_ANY and problem.p > SMALL_SYSTEM)
     plan.work = estimate_work(problem.net, problem.survey.single)
-    plan.step_work = step_work(problem.p, problem.m, method.dual, has_precision)
+    plan.work.forward += problem.monitor_work.forward
+    plan.work.jacobian += problem.monitor_work.jacobian
+    plan.step_work = step_work(problem.p, m, method.dual, has_precision)
     method.updates_jacobian = plan.work.jacobian > 2 * (plan.work.forward + plan.step_work)
     method.measures_influence = method.dual and options.prefer == BS_SPARSE
     method.abandons_crawls, method.max_steps = not options.noisy, options.max_iter

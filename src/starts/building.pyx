@@ -8,6 +8,11 @@ from capi.backsolve cimport bs_options
 from core cimport Arena, open_arena, padded, take, take_doubles
 from simd.lanes cimport LANES, lane, singles, splat
 
+cdef enum:
+    # Where a target has many answers, one is found near its start. An entry is then the least novel of so many draws,
+    # since a network is truest deep inside its domain.
+    CENTRAL_OF = 3
+
 cdef const double TABLE_DAMPING = 1e-3  # keeps an entry's move short where the network is flat
 
 
@@ -54,6 +59,22 @@ cdef void evaluate_entries(const Builder* builder, int first) noexcept nogil:
     evaluate_probe(builder.probe, builder.problem.survey.raw)
 
 
+cdef void draw_points(const Table* table, Builder* builder, uint64_t* state) noexcept nogil:
+    """Into the probe."""
+    cdef const Problem* problem = builder.problem
+    cdef const Region* region = &problem.region
+    cdef int n_rivals = CENTRAL_OF if min(problem.m, problem.net.rank) < problem.p else 1, slot
+    cdef double size
+    if problem.net.sampler:
+        draw_from_domain(builder.probe, builder.lower, builder.upper, table.size, n_rivals, state)
+        return
+    for slot in range(LANES):
+        size = table.size
+        if 2 * region.n_guessed > region.p:  # a guessed range errs on the wide side, so cover it at several scales
+            size *= 0.15 + 0.85 * random_uniform(state) ** 2
+        draw_likely(region, builder.lower, builder.upper, size, state, builder.probe.rows + slot * region.p)
+
+
 cdef void draw_entries(const Table* table, Builder* builder) noexcept nogil:
     cdef const Region* region = &builder.problem.region
     cdef const bs_options* options = &builder.problem.options
@@ -61,18 +82,15 @@ cdef void draw_entries(const Table* table, Builder* builder) noexcept nogil:
     cdef lane components[FEATURES]
     cdef Bounds inputs = Bounds(builder.probe.x, builder.probe.x, 1, True)
     cdef uint64_t state = 3
-    cdef double size
     for i in range(p):
         builder.lower[i], builder.upper[i] = region.lower[i], region.upper[i]
         if not (options.fixed != NULL and options.fixed[i]):
             cut(&builder.lower[i], &builder.upper[i], options.lower[i], options.upper[i])
     for sample in range(builder.n_entries):
         builder.entries[sample].sample = sample
-        size = table.size
-        if 2 * region.n_guessed > p:  # a guessed range errs on the wide side, so cover it at several scales
-            size *= 0.15 + 0.85 * random_uniform(&state) ** 2
-        draw_likely(region, builder.lower, builder.upper, size, &state, builder.probe.rows)
-        scale_point(region, builder.probe.rows, builder.points + sample * p)
+        if sample % LANES == 0:
+            draw_points(table, builder, &state)
+        scale_point(region, builder.probe.rows + sample % LANES * p, builder.points + sample * p)
     for group in range(builder.n_entries // LANES):
         sample = group * LANES
         evaluate_entries(builder, sample)

@@ -46,7 +46,7 @@ cdef inline void open_starts(Starts* starts, const Question* q) noexcept nogil:
 cdef void locate_rows(Starts* starts, const Question* q, unsigned lanes) noexcept nogil:
     """Find the rows that were just posed in the table."""
     cdef const Features* features = &starts.table.features
-    cdef unsigned vague = lanes & (q.vague | q.system.ranged)
+    cdef unsigned vague = lanes & (q.vague | q.ranged)
     cdef lane components[FEATURES]
     cdef int slot
     multiply(&features.projection, features.offset, q.system.low, <lane*>components, 1)

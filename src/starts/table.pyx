@@ -50,6 +50,8 @@ cdef void size_table(
     cdef double work = 2 * passes.forward + passes.jacobian + <double>d * p * (problem.m + 2 * d)
     if problem.region.correlation.entries:
         work += (d + 4.0 * LANES) * p * p
+    if problem.net.sampler:
+        work += (CENTRAL_OF + 1) * (estimate_work(problem.net.sampler, False).forward + problem.monitor_work.forward)
     cdef double most = min(TABLE_BYTES / (table.leaf_size * sizeof(float)), TABLE_WORK * LANES / work)
     most = min(most, ENTRIES_ON_A_LINE if min(d, p) == 1 else TABLE_ENTRIES)
     table.n_leaves = 1

@@ -15,7 +15,7 @@ HEADER = re.sub(r"/\*.*?\*/", "", (INCLUDE / "backsolve.h").read_text(), flags=r
 FUNCTIONS = set(re.findall(r"^BS_API .*?(bs_\w+)\(", HEADER, re.MULTILINE))
 CONSTANTS = dict(re.findall(r"(BS_\w+) (?:= )?(-?\d+)", HEADER))
 STRUCTS = {
-    name: re.findall(r"(\w+)[,;]", body) for body, name in re.findall(r"typedef struct \{([^}]*)\} (\w+);", HEADER)
+    name: re.findall(r"(\w+)[,;]", body) for body, name in re.findall(r"typedef struct \w* ?\{([^}]*)\} (\w+);", HEADER)
 }
 FIELDS = [(struct, field) for struct, fields in STRUCTS.items() for field in fields]
 
@@ -64,7 +64,7 @@ def test_fortran_has_the_same_constants_and_layouts(workshop):
     in_c = [*CONSTANTS, *(f"sizeof({struct})" for struct in STRUCTS)]
     in_c += [measure for s, f in FIELDS for measure in (f"offsetof({s}, {f})", f"sizeof((({s} *)0)->{f})")]
     lines = ["#include <stdio.h>", "#include <backsolve.h>", "int main(void) {"]
-    lines += [*(f'printf("%d\\n", (int){value});' for value in in_c), "}\n"]
+    lines += [*(f'printf("%.17g\\n", (double){value});' for value in in_c), "}\n"]
     (workshop.folder / "layout.c").write_text("\n".join(lines))
 
     in_fortran = [*CONSTANTS, *(f"c_sizeof(a_{struct})" for struct in STRUCTS)]
@@ -72,12 +72,12 @@ def test_fortran_has_the_same_constants_and_layouts(workshop):
         offset = f"transfer(c_loc(a_{struct}%{field}), 0_c_size_t) - &\ntransfer(c_loc(a_{struct}), 0_c_size_t)"
         in_fortran += [offset, f"storage_size(a_{struct}%{field}) / 8"]
     lines = ["use backsolve", "implicit none", *(f"type({struct}), target :: a_{struct}" for struct in STRUCTS)]
-    lines += [*(f"print '(i0)', {value}" for value in in_fortran), "end\n"]
+    lines += [*(f"print *, dble({value})" for value in in_fortran), "end\n"]
     (workshop.folder / "layout.f90").write_text("\n".join(lines))
 
     workshop.build("layout_c", "layout.c")
     workshop.build("layout_fortran", INCLUDE / "backsolve.f90", "layout.f90", language="f2018")
-    printed = [workshop.start(program).split() for program in ("layout_c", "layout_fortran")]
+    printed = [list(map(float, workshop.start(program).split())) for program in ("layout_c", "layout_fortran")]
     assert dict(zip(in_c, printed[0], strict=True)) == dict(zip(in_c, printed[1], strict=True))
 
 

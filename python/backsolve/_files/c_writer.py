@@ -56,7 +56,8 @@ _CREATE_GRAPH = """
 int {prefix}_create_network(bs_network **network) {{
     static const bs_operation operations[] = {{
 {entries}    }};
-    static const bs_graph graph = {{sizeof(bs_graph), {n_inputs}, {count}, operations, {{{domain}}}}};
+    static const bs_graph graph = {{
+        sizeof(bs_graph), {n_inputs}, {count}, operations, {{{domain}}}, NULL, NULL, NULL, 0}};
     return bs_network_from_graph(&graph, network);
 }}
 """

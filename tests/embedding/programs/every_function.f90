@@ -11,7 +11,7 @@ program every_function
   integer(c_size_t), parameter :: room = size(workspace)
   type(c_ptr) :: network, plan
   type(bs_operation), target :: steps(2)
-  type(bs_graph) :: graph
+  type(bs_graph), target :: graph, companion
   type(bs_options) :: options
   type(bs_batch) :: batch
   type(bs_iteration) :: job
@@ -57,6 +57,16 @@ program every_function
   if (bs_network_from_graph(graph, network) /= BS_OK) error stop 7
   if (bs_predict(network, 2_c_ptrdiff_t, x, y, workspace, room) /= BS_OK) error stop 8
   call expect(y(1:2, 1), [36, 144])
+  call bs_network_destroy(network)
+
+  ! The same graph as its own monitor and error.
+  companion = graph
+  graph%monitor = c_loc(companion)
+  graph%std = c_loc(companion)
+  if (bs_network_from_graph(graph, network) /= BS_OK) error stop 9
+  if (bs_novelty(network, 2_c_ptrdiff_t, x, found(:, 1), workspace, room) /= BS_OK) error stop 10
+  if (bs_predict_std(network, 2_c_ptrdiff_t, x, found(:, 2), workspace, room) /= BS_OK) error stop 11
+  call expect([found], [36, 144, 36, 144])
   call bs_network_destroy(network)
 
 contains
