@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arguments.categories import Labels
 from ._arguments.columns import Columns
-from ._arguments.tables import Floats, Names, check_finite, contiguous
+from ._arguments.tables import Floats, Names, check_finite, contiguous, spelled_as
 from ._files import storage
 from ._model import nesting
 from ._model.activations import parse_activation
@@ -115,12 +115,12 @@ class Network:
 
     def with_domain(self, X: Any) -> "Network":
         """A copy that knows the range, mean and covariance of `X`, its training inputs. No row is kept."""
-        table = self._inputs.read("X", X)
+        table = self._inputs.read_ignoring("X", X, self._description.graph.unread_inputs)
         rows = table.values.astype(float, copy=False)
         if not len(rows):
             raise ValueError("X has no rows; expected the network's training inputs")
         check_finite("X", rows)
-        names = self.input_names or table.names
+        names = spelled_as(self.input_names, table.names or ()) if self.input_names else table.names
         return self._replace(bounds=(rows.min(0), rows.max(0)), domain=Domain.of(rows), input_names=names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -184,7 +184,7 @@ class Network:
     def _evaluate(
         self, kernel: Callable[[Floats, Floats], None], X: Any, shape: tuple[int, ...], cost: int, workers: int | None
     ) -> Floats:
-        rows = self._inputs.read("X", X).values
+        rows = self._inputs.read_ignoring("X", X, self._description.graph.unread_inputs).values
         check_memory(f"a result of shape {(len(rows), *shape)}", 8 * len(rows) * math.prod(shape))
         result = np.empty((len(rows), *shape))
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .bounds import split_bounds
 from .categories import Categories
-from .containers import Frame, is_instance
+from .containers import Block, Frame, is_instance
 from .tables import (
     Floats,
     Names,
@@ -55,6 +55,22 @@ class Columns:
         """Rows that give every column."""
         return read_table(argument, value, self.width, self.names, self.lazy, self.categories)
 
+    def read_ignoring(self, argument: str, value: Any, unread: Sequence[int]) -> Table:
+        """The same for a network that never reads some inputs. There a frame's text and gaps count as 0."""
+        frame = unpack_columns(argument, value, self.width, self.names) if unread and self.names else None
+        if not isinstance(frame, Frame):
+            return self.read(argument, value)
+
+        def take(positions: list[int]) -> Any:
+            taken = frame.take(positions)
+            if isinstance(taken, Block):
+                return taken
+            return [_numbers_or_zero(column) if j in unread else column for j, column in enumerate(taken)]
+
+        table = self.read(argument, frame._replace(take=take))
+        ignored = np.isin(range(self.width), unread) & ~np.isfinite(table.values)
+        return table._replace(values=np.where(ignored, 0, table.values))
+
     def find(self, argument: str, key: Any) -> int:
         """The position of a column given by name or index."""
         if isinstance(key, str) and key in self._positions:
@@ -76,6 +92,13 @@ class Columns:
         if len(positions) < len(values):
             raise ValueError(f"{argument} gives one {self.kind} twice, among {list(values)}")
         return positions
+
+
+def _numbers_or_zero(column: Any) -> Any:
+    try:
+        return read_column("X", column)
+    except ValueError:
+        return 0.0
 
 
 @dataclass(slots=True)

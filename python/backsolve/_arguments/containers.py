@@ -74,7 +74,7 @@ def unpack(argument: str, value: Any, names: Iterable[str] = (), lazy: bool = Fa
         return _from_mapping({name: value[name] for name in fields}) if fields else None
     if isinstance(value, _CELLS):
         return None
-    if isinstance(value, Series):
+    if isinstance(value, Frame | Series):
         return value
     if isinstance(value, _LISTS):
         return _from_named_tuples(value, names) if _has_fields(value) else _from_rows(argument, value, names)

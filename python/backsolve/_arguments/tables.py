@@ -1,5 +1,6 @@
 """Users' arrays, frames and series as rows by columns of numbers, matched by whatever labels they carry."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -318,6 +319,7 @@ def _match(
     if width and not names:
         names = next((labels for labels in _numbered(width) if set(labels) == counts.keys()), None)
     if names:
+        names = spelled_as(names, found)
         if missing := [name for name in names if name not in counts]:
             raise ValueError(f"{argument} lacks the column {quote(missing)}; it has {quote(found)}")
         by_name = dict(zip(found, positions, strict=True))
@@ -325,6 +327,16 @@ def _match(
     if twice := [j for j in positions if counts[found[j]] > 1]:
         raise ValueError(f"{argument} has more than one column named {keys[twice[0]]!r}")
     return positions, names or found
+
+
+def spelled_as(names: Names, found: Names) -> Names:
+    """Names as a table has them. skl2onnx writes the column "2nd (cm)" as the identifier "_2nd__cm_"."""
+    if not (missing := set(names) - set(found)):
+        return names
+    mangled = [(re.sub(r"^(?=[0-9])|[^\w+]", "_", label), label) for label in set(found) - set(names)]
+    counts = Counter(name for name, _ in mangled)
+    originals = {name: label for name, label in mangled if name in missing and counts[name] == 1}
+    return tuple(originals.get(name, name) for name in names)
 
 
 @lru_cache(maxsize=8)

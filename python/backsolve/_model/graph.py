@@ -162,6 +162,18 @@ class Graph:
         used = ", ".join(dict.fromkeys(name for name in names if name != "identity"))
         return f"a graph of {len(names):,} operation{'s' * (len(names) > 1)}" + (used and f", with {used}")
 
+    @cached_property
+    def unread_inputs(self) -> tuple[int, ...]:
+        """Those that no operation reads, or only with weights of 0."""
+        read = np.zeros(self.starts[-1], bool)
+        for op in self.operations:
+            if op.kind == Kind.SELECT:
+                read[op.indices] = True
+            for first in (getattr(op, name) for name in ("first", "second") if name in op.kind.fields):
+                used = op.weights.any(axis=0) if op.kind == Kind.PRODUCT and first < self.n_inputs else True
+                read[first : first + op.operand_width] |= np.resize(used, op.operand_width)
+        return tuple(np.flatnonzero(~read[: self.n_inputs]).tolist())
+
     def sources(self, operation: Operation) -> list[int]:
         """The vectors that an operation reads: 0 is the inputs, and k + 1 the values of operation k."""
         if operation.kind == Kind.SELECT:
