@@ -198,13 +198,14 @@ class Network:
 
 
 def load(path: str | os.PathLike[str]) -> Network:
-    """Read a network from a ``.npz`` file that backsolve saved, or from an ``.onnx`` file.
+    """Read a network from a file, of the kind that its name ends in.
 
-    Nothing in the file is run or unpickled.
+    That is ``.npz`` for a file that backsolve saved, ``.onnx``, ``.keras``, ``.h5`` or ``.hdf5`` for a Keras model, or
+    ``.m`` for what MATLAB's ``genFunction`` wrote. Nothing in the file is run or unpickled.
 
     Raises:
-        ValueError: If the file is damaged, is of another kind or a newer format version, or holds anything but a
-            dense network. The message names the file and the cause.
+        ValueError: If the file is damaged, is of another kind or a newer format version, or holds a step that is not
+            supported. The message names the file and the cause.
     """
     return Network._of(storage.load(path))
 

@@ -27,11 +27,20 @@ def load(path: str | os.PathLike[str]) -> Description:
     with Path(path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         try:
-            if Path(path).suffix.lower() != ".onnx":
-                return read_npz(file, size)
-            from .onnx_reader import read_onnx
+            match Path(path).suffix.lower():
+                case ".onnx":
+                    from .onnx_reader import read_onnx
 
-            return read_onnx(file, size, Path(path).parent)
+                    return read_onnx(file, size, Path(path).parent)
+                case ".keras" | ".h5" | ".hdf5":
+                    from .keras_reader import read_keras
+
+                    return read_keras(file, size)
+                case ".m":
+                    from .matlab_reader import read_matlab
+
+                    return read_matlab(file, size)
+            return read_npz(file, size)
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # zipfile, zlib, json and NumPy each have errors of their own for damaged input

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a network, as .npz or .onnx")
+    parser.add_argument("model", metavar="MODEL", help="a network: .npz, .onnx, .keras, .h5 or .m")
 
 
 def add_table(parser: argparse.ArgumentParser, holding: str) -> None:
