@@ -44,13 +44,14 @@ per_isa = {}
 foreach name, part : {
   'kernels': {'source': 'kernels.pyx', 'entry': 'BS_FILL_KERNELS=bs_fill_'},
   'sweep': {'source': 'train/sweep.pyx', 'entry': 'BS_GET_SWEEP=bs_sweep_'},
+  'single_sweep': {'source': 'train/sweep.pyx', 'entry': 'BS_GET_SWEEP=bs_single_sweep_', 'flags': ['-DBS_SINGLE']},
 }
   libraries = []
   foreach isa : isas
     libraries += static_library(
       f'@name@_@isa@', part['source'],
       cython_args: cython_flags + ['--module-name', f'@name@_@isa@'],
-      c_args: kernel_flags + isa_flags[isa] + [f'-DISA_NAME="@isa@"', '-D' + part['entry'] + isa],
+      c_args: kernel_flags + isa_flags[isa] + part.get('flags', []) + [f'-DISA_NAME="@isa@"', '-D' + part['entry'] + isa],
       include_directories: core_includes,
       dependencies: python_headers,
       gnu_symbol_visibility: 'hidden',

@@ -4,6 +4,7 @@ from ._core import VERSION as __version__
 from ._fit import fit
 from ._importers import from_function, from_sklearn, from_torch
 from ._invert import Between, Gaussian, Inversion, Iteration, Status, inverse_iteration, invert
+from ._model.report import OutlierWarning
 from ._network import Network, load
 from ._runtime.config import get_include, get_library_dir, show_config
 
@@ -13,6 +14,7 @@ __all__ = [
     "Inversion",
     "Iteration",
     "Network",
+    "OutlierWarning",
     "Status",
     "__version__",
     "fit",

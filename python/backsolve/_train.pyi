@@ -1,11 +1,16 @@
 from collections.abc import Callable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._arguments.tables import Floats
 
 _Checkpoint = Callable[[], None]
 _Sweep = Callable[[Floats, Floats | None, int], Floats]
 
-def activate(kind: int, leak: float, values: Floats) -> None: ...
+MOST_ROTATED: int
+
+def activate(kind: int, leak: float, values: Floats, slopes: Floats | None = None) -> None: ...
 def penalize(values: Floats, smoothing: float) -> Floats: ...
 
 class Layout:
@@ -20,11 +25,14 @@ class Layout:
     n_hidden_parameters: int
     n_totals: int
     work_per_row: float
-    def __init__(self, sizes: tuple[int, ...], n_rows: int, linear: bool, shared: bool) -> None: ...
+    def __init__(
+        self, sizes: tuple[int, ...], n_rows: int, linear: bool, shared: bool, curved: bool = True
+    ) -> None: ...
     def sweeper_bytes(self, most: int) -> int: ...
     def equations_bytes(self) -> int: ...
 
 class Sweeper:
+    emphasis: Floats
     def __init__(
         self,
         layout: Layout,
@@ -34,6 +42,7 @@ class Sweeper:
         root_weights: Floats,
         most: int,
         checkpoint: _Checkpoint,
+        single: bool = False,
     ) -> None: ...
     def total(
         self, parameters: Floats, readout: Floats | None, order: int, start: int, stop: int, totals: Floats
@@ -48,6 +57,7 @@ class Descent:
     errors: Floats
     objective: float
     previous_objective: float
+    damping: float
     n_factorisations: int
     n_gradients: int
     def __init__(
@@ -57,6 +67,12 @@ class Descent:
     def factor(self, ridge: Floats) -> bool: ...
     def determination(self, ridge: Floats) -> Floats: ...
     def advance(self, ridge: Floats) -> bool: ...
+
+class Soap:
+    def __init__(
+        self, sweeper: Sweeper, parameters: NDArray[np.float32], decay: float, rotates_inputs: bool
+    ) -> None: ...
+    def advance(self, batches: NDArray[np.intp], rates: Floats, lasso: float) -> float: ...
 
 class GradientDescent:
     errors: Floats

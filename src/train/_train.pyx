@@ -6,14 +6,15 @@ from libc.string cimport memcpy, memset
 from core cimport Kernels, load_kernels
 from train.sums cimport (
     BLOCK_ROWS, CURVATURE, GRADIENT, INPUT_TILE, UNIT_TILE, WIDEST_VECTOR, Layer, Order, Sweep, SweepRows, pieces,
-    triangle,
+    real, triangle,
 )
 
 import numpy as np
+from scipy.linalg import qr
 
 
 cdef extern from "choose.h":
-    void* sweep_for(const char* isa)
+    void* sweep_for(const char* isa, bint single)
 
 
 cdef Kernels selected_kernels() except *:
@@ -23,9 +24,9 @@ cdef Kernels selected_kernels() except *:
     return kernels
 
 
-def activate(int kind, double leak, double[::1] values):
+def activate(int kind, double leak, double[::1] values, double[::1] slopes=None):
     """Apply an activation in place."""
-    selected_kernels().activate(kind, leak, &values[0], NULL, values.shape[0])
+    selected_kernels().activate(kind, leak, &values[0], NULL if slopes is None else &slopes[0], values.shape[0])
 
 
 def penalize(const double[::1] values, double smoothing):
@@ -42,3 +43,4 @@ include "workspace.pyx"
 include "equations.pyx"
 include "descent.pyx"
 include "gradient.pyx"
+include "soap.pyx"

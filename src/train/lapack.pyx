@@ -1,7 +1,7 @@
 # BLAS and LAPACK in column order, cut into panels so that Ctrl-C is heard between them.
 # Uses: Pacer.
 from blas_types cimport blas_int
-from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, dtrsm, dtrsv
+from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv, dtrsm, dtrsv, sgemm
 from scipy.linalg.cython_lapack cimport dpotrf
 
 cdef enum:
@@ -27,6 +27,19 @@ cdef void add_product(
     dgemm(
         "T", "N", &rows, &columns, &inner, &sign, left.data, &left.step,
         right.data, &right.step, &one, out.data, &out.step,
+    )
+
+
+cdef void multiply_singles(
+    float* out, float kept, float* left, bint turn_left, float* right, bint turn_right,
+    blas_int rows, blas_int inner, blas_int columns,
+) noexcept nogil:
+    """out (rows, columns) = kept * out + left @ right, of which either may be transposed. These lie in row order."""
+    cdef float one = 1
+    cdef char* turns = "NT"
+    sgemm(
+        turns + turn_right, turns + turn_left, &columns, &rows, &inner, &one, right, &inner if turn_right else &columns,
+        left, &rows if turn_left else &inner, &kept, out, &columns,
     )
 
 

@@ -11,8 +11,8 @@ configure_file(
 py.extension_module(
   '_train', '_train.pyx',
   cython_args: cython_flags + ['-I', meson.current_build_dir(), '--module-name', 'backsolve._train'],
-  c_args: strict_flags + dispatch_flags,
-  link_with: per_isa['sweep'],
+  c_args: strict_flags + dispatch_flags + ['-fno-math-errno'],
+  link_with: per_isa['sweep'] + per_isa['single_sweep'],
   dependencies: core_dep,
   subdir: 'backsolve',
   install: true,

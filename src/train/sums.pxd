@@ -1,8 +1,11 @@
 # What a sweep over training rows reads and writes. sweep.pyx defines the sums.
 
+cdef extern from "train/precision.h":
+    ctypedef double real
+
 cdef enum:
     BLOCK_ROWS = 64  # most rows in a block
-    WIDEST_VECTOR = 8  # doubles; a block is a multiple of it, and buffers have this much slack
+    WIDEST_VECTOR = 16  # numbers; a block is a multiple of it, and buffers have this much slack
     UNIT_TILE = 32  # pairs of units formed at a time
     INPUT_TILE = 192  # pairs of inputs formed at a time
 
@@ -17,11 +20,11 @@ cdef struct Layer:
     Py_ssize_t offset  # of its (units, fan) matrix among the parameters
     int kind
     double leak
-    double* inputs  # (fan, block)
-    double* inputs_by_row  # (block, fan)
-    double* outputs  # (units, block): the next layer's inputs
-    double* slopes  # (units, block)
-    double* derivatives  # (channels, units, block)
+    real* inputs  # (fan, block)
+    real* inputs_by_row  # (block, fan)
+    real* outputs  # (units, block): the next layer's inputs
+    real* slopes  # (units, block)
+    real* derivatives  # (channels, units, block)
 
 cdef struct Sweep:
     Layer* layers
@@ -33,15 +36,17 @@ cdef struct Sweep:
     const double* x  # (rows, inputs)
     const double* y  # (rows, outputs)
     const double* root_weights  # (rows,)
-    const double* parameters
-    const double* readout  # (channels, units of the last hidden layer)
-    double* residuals  # (outputs, block)
-    double* gains  # (1 if linear else outputs, block)
-    double* scratch  # (widest layer + 1, block)
-    double* unit_pairs  # (UNIT_TILE, block)
-    double* input_pairs  # (block, INPUT_TILE + WIDEST_VECTOR)
+    const double* emphasis  # (outputs,): factors on their errors, which J'J does not know of
+    const Py_ssize_t* chosen  # the rows to sweep, or NULL for all in turn
+    const real* parameters
+    const real* readout  # (channels, units of the last hidden layer)
+    real* residuals  # (outputs, block)
+    real* gains  # (1 if linear else outputs, block)
+    real* scratch  # (widest layer + 1, block)
+    real* unit_pairs  # (UNIT_TILE, block)
+    real* input_pairs  # (block, INPUT_TILE + WIDEST_VECTOR)
 
-ctypedef void (*SweepRows)(const Sweep*, Order, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
+ctypedef void (*SweepRows)(const Sweep*, Order, Py_ssize_t, Py_ssize_t, real*) noexcept nogil
 
 
 cdef inline Py_ssize_t triangle(Py_ssize_t count) noexcept nogil:

@@ -16,46 +16,51 @@ both factors are symmetric and only i >= j, a >= b are kept. The sums are laid o
 A linear output layer with weights R has one output block for all outputs, and its last hidden layer
 has D[c, i] = R[c, i] * slope[i]. That layer's own sums leave R out, and equations.pyx puts it in.
 Only R'R matters to the hidden layers, so `readout` may be any factor of it; its rows are "channels".
+
+A target of NaN was not measured, and adds no error. It adds nothing to J'J either, unless the outputs share their
+block: then J'J is too large, which only shortens the step.
 """
 
+from libc.math cimport isnan
 from libc.string cimport memset
 
-from simd.lanes cimport LANES, lane, load, madd, splat, store
-from train.sums cimport CURVATURE, GRADIENT, INPUT_TILE, UNIT_TILE, WIDEST_VECTOR, Layer, Order, Sweep, pieces, triangle
+from train.reals cimport REALS, load_reals, madd_reals, reals, splat_reals, store_reals
+from train.sums cimport (
+    BLOCK_ROWS, CURVATURE, GRADIENT, INPUT_TILE, UNIT_TILE, WIDEST_VECTOR, Layer, Order, Sweep, pieces, real, triangle,
+)
 
-include "../base/lanes.pyx"
-include "../network/activations.pyx"
+include "activate.pyx"
 include "multiply.pyx"
 
 cdef enum:
     PAIR_STEP = INPUT_TILE + WIDEST_VECTOR
 
 cdef struct Derivatives:
-    const double* data  # (channels, units, block)
+    const real* data  # (channels, units, block)
     Py_ssize_t channels
     Py_ssize_t units
 
 
 cdef inline void product(
-    double* out, const double* first, const double* second, Py_ssize_t count
+    real* out, const real* first, const real* second, Py_ssize_t count
 ) noexcept nogil:
     """Multiply elementwise; all three are whole, aligned vectors."""
     cdef Py_ssize_t n
-    for n in range(count // LANES):
-        (<lane*>out)[n] = (<lane*>first)[n] * (<lane*>second)[n]
+    for n in range(count // REALS):
+        (<reals*>out)[n] = (<reals*>first)[n] * (<reals*>second)[n]
 
 
 cdef inline void scale(
-    double* out, const double* values, double factor, Py_ssize_t count
+    real* out, const real* values, real factor, Py_ssize_t count
 ) noexcept nogil:
     """Multiply by a number, rounding `count` up to a whole number of vectors."""
     cdef Py_ssize_t n
-    for n in range(pieces(count, LANES)):
-        store(out + n * LANES, load(values + n * LANES) * splat(factor))
+    for n in range(pieces(count, REALS)):
+        store_reals(out + n * REALS, load_reals(values + n * REALS) * splat_reals(factor))
 
 
 cdef void transpose(
-    double* out, Py_ssize_t out_step, const double* values, Py_ssize_t step,
+    real* out, Py_ssize_t out_step, const real* values, Py_ssize_t step,
     Py_ssize_t rows, Py_ssize_t columns,
 ) noexcept nogil:
     cdef Py_ssize_t i, j
@@ -64,45 +69,46 @@ cdef void transpose(
             out[j * out_step + i] = values[i * step + j]
 
 
-cdef void forward(const Sweep* sweep, const double* x, Py_ssize_t rows, bint keep) noexcept nogil:
+cdef void forward(const Sweep* sweep, const Py_ssize_t* chosen, Py_ssize_t rows, bint keep) noexcept nogil:
     """Fill every layer's outputs and slopes, and with `keep` its inputs by row."""
-    cdef Py_ssize_t k, block = sweep.block
+    cdef Py_ssize_t k, n, block = sweep.block
     cdef Layer* layer = sweep.layers
-    transpose(layer.inputs, block, x, layer.fan - 1, rows, layer.fan - 1)
+    for n in range(rows):
+        for k in range(layer.fan - 1):
+            layer.inputs[k * block + n] = sweep.x[chosen[n] * (layer.fan - 1) + k]
     for k in range(sweep.depth):
         layer = sweep.layers + k
-        memset(layer.outputs, 0, layer.units * block * sizeof(double))
+        memset(layer.outputs, 0, layer.units * block * sizeof(real))
         multiply(
             layer.outputs, block, Strided(sweep.parameters + layer.offset, layer.fan, 1),
             layer.inputs, block, layer.units, layer.fan, block,
         )
-        activate(layer.kind, layer.leak, <lane*>layer.outputs, <lane*>layer.slopes, layer.units * block // LANES)
+        activate_layer(layer, layer.units * block // REALS)
         if keep:
             transpose(layer.inputs_by_row, layer.fan, layer.inputs, block, layer.fan, rows)
 
 
-cdef void add_errors(
-    const Sweep* sweep, const double* y, const double* root_weights, Py_ssize_t rows, double* errors
-) noexcept nogil:
+cdef void add_errors(const Sweep* sweep, const Py_ssize_t* chosen, Py_ssize_t rows, real* errors) noexcept nogil:
     """Add each output's weighted squared error, and leave weight * error in `residuals`."""
     cdef const Layer* last = sweep.layers + sweep.depth - 1
-    cdef Py_ssize_t c, n
-    cdef double miss, total
-    for c in range(last.units):
-        total = 0
-        for n in range(rows):
-            miss = root_weights[n] * (last.outputs[c * sweep.block + n] - y[n * last.units + c])
-            total += miss * miss
-            sweep.residuals[c * sweep.block + n] = root_weights[n] * miss
-        errors[c] += total
+    cdef Py_ssize_t c, n, block = sweep.block
+    cdef const double* targets
+    cdef double root_weight, miss
+    for n in range(rows):
+        targets = sweep.y + chosen[n] * last.units
+        for c in range(last.units):
+            root_weight = sweep.root_weights[chosen[n]] * sweep.emphasis[c]
+            miss = 0 if isnan(targets[c]) else root_weight * (last.outputs[c * block + n] - targets[c])
+            errors[c] += miss * miss
+            sweep.residuals[c * block + n] = root_weight * miss
 
 
 cdef void pull_back(
-    const Sweep* sweep, const Layer* layer, const double* derivatives, double* out
+    const Sweep* sweep, const Layer* layer, const real* derivatives, real* out
 ) noexcept nogil:
     """From derivatives by the pre-activations of `layer` to those of the layer below it."""
     cdef const Layer* below = layer - 1
-    memset(out, 0, below.units * sweep.block * sizeof(double))
+    memset(out, 0, below.units * sweep.block * sizeof(real))
     multiply(
         out, sweep.block, Strided(sweep.parameters + layer.offset, 1, layer.fan),
         derivatives, sweep.block, below.units, layer.units, sweep.block,
@@ -110,10 +116,10 @@ cdef void pull_back(
     product(out, out, below.slopes, below.units * sweep.block)
 
 
-cdef void add_gradient(const Sweep* sweep, Py_ssize_t rows, double* gradient) noexcept nogil:
+cdef void add_gradient(const Sweep* sweep, Py_ssize_t rows, real* gradient) noexcept nogil:
     """Backpropagate `residuals`, overwriting them, and add J'e."""
     cdef const Layer* layer = sweep.layers + sweep.depth - 1
-    cdef double* delta = sweep.residuals
+    cdef real* delta = sweep.residuals
     product(delta, delta, layer.slopes, layer.units * sweep.block)
     while True:
         multiply(
@@ -150,22 +156,22 @@ cdef void form_input_pairs(
 
 
 cdef inline void form_unit_pair(
-    double* out, Derivatives first, Py_ssize_t i, Derivatives second, Py_ssize_t j, Py_ssize_t block
+    real* out, Derivatives first, Py_ssize_t i, Derivatives second, Py_ssize_t j, Py_ssize_t block
 ) noexcept nogil:
     cdef Py_ssize_t _channel, n
-    cdef const double* left = first.data + i * block
-    cdef const double* right = second.data + j * block
+    cdef const real* left = first.data + i * block
+    cdef const real* right = second.data + j * block
     product(out, left, right, block)
     for _channel in range(1, first.channels):
         left += first.units * block
         right += second.units * block
-        for n in range(block // LANES):
-            (<lane*>out)[n] = madd((<lane*>left)[n], (<lane*>right)[n], (<lane*>out)[n])
+        for n in range(block // REALS):
+            (<reals*>out)[n] = madd_reals((<reals*>left)[n], (<reals*>right)[n], (<reals*>out)[n])
 
 
 cdef void add_pairs(
     const Sweep* sweep, const Layer* first, Derivatives of_first,
-    const Layer* second, Derivatives of_second, Py_ssize_t rows, double* sums,
+    const Layer* second, Derivatives of_second, Py_ssize_t rows, real* sums,
 ) noexcept nogil:
     """Add the sums [i, j][a, b] of two layers, tile by tile."""
     cdef bint symmetric = first == second
@@ -197,21 +203,23 @@ cdef void add_pairs(
             )
 
 
-cdef void form_gains(
-    const Sweep* sweep, const double* root_weights, Py_ssize_t rows
-) noexcept nogil:
+cdef void form_gains(const Sweep* sweep, const Py_ssize_t* chosen, Py_ssize_t rows) noexcept nogil:
     """The derivative of each weighted output by its own pre-activation."""
     cdef const Layer* last = sweep.layers + sweep.depth - 1
     cdef Py_ssize_t c, n
+    cdef double gain
+    cdef bint missing
     for c in range(1 if sweep.linear else last.units):
         for n in range(rows):
-            sweep.gains[c * sweep.block + n] = root_weights[n] * last.slopes[c * sweep.block + n]
+            gain = sweep.root_weights[chosen[n]] * last.slopes[c * sweep.block + n]
+            missing = not sweep.linear and isnan(sweep.y[chosen[n] * last.units + c])
+            sweep.gains[c * sweep.block + n] = 0 if missing else gain
 
 
-cdef void add_output_blocks(const Sweep* sweep, Py_ssize_t rows, double* sums) noexcept nogil:
+cdef void add_output_blocks(const Sweep* sweep, Py_ssize_t rows, real* sums) noexcept nogil:
     cdef const Layer* last = sweep.layers + sweep.depth - 1
     cdef Py_ssize_t piece, c, a, start, count, block = sweep.block
-    cdef double* weighted
+    cdef real* weighted
     for c in range(1 if sweep.linear else last.units):
         for piece in range(pieces(last.fan, UNIT_TILE)):
             start = piece * UNIT_TILE
@@ -232,7 +240,7 @@ cdef void form_derivatives(const Sweep* sweep) noexcept nogil:
     cdef const Layer* top = sweep.layers + sweep.depth - 2
     cdef const Layer* layer
     cdef Py_ssize_t c, i, block = sweep.block
-    cdef double* out
+    cdef real* out
     for c in range(sweep.channels):
         for i in range(top.units):
             out = top.derivatives + (c * top.units + i) * block
@@ -251,14 +259,14 @@ cdef inline Derivatives derivatives_of(const Sweep* sweep, const Layer* layer) n
     return Derivatives(layer.derivatives, sweep.channels, layer.units)
 
 
-cdef void add_hidden_blocks(const Sweep* sweep, Py_ssize_t rows, double* totals) noexcept nogil:
+cdef void add_hidden_blocks(const Sweep* sweep, Py_ssize_t rows, real* totals) noexcept nogil:
     """Add the sums of the hidden layers with each other and with the output layer."""
     cdef Py_ssize_t k, q, c, i, block = sweep.block, last = sweep.depth - 1
     cdef const Layer* layer
     cdef const Layer* output = sweep.layers + last
     cdef const Py_ssize_t* offsets
     cdef Derivatives own
-    cdef double* coupling
+    cdef real* coupling
     if last > 1 or not sweep.linear:
         form_derivatives(sweep)
     for k in range(last):
@@ -292,17 +300,20 @@ cdef void add_hidden_blocks(const Sweep* sweep, Py_ssize_t rows, double* totals)
 
 
 cdef void sweep_rows(
-    const Sweep* sweep, Order order, Py_ssize_t start, Py_ssize_t stop, double* totals
+    const Sweep* sweep, Order order, Py_ssize_t start, Py_ssize_t stop, real* totals
 ) noexcept nogil:
     """Add rows [start, stop) to `totals`: errors by output, then the gradient, then the sums."""
     cdef const Layer* last = sweep.layers + sweep.depth - 1
-    cdef Py_ssize_t rows
+    cdef Py_ssize_t n, rows
+    cdef Py_ssize_t chosen[BLOCK_ROWS]
     while start < stop:
         rows = min(sweep.block, stop - start)
-        forward(sweep, sweep.x + start * (sweep.layers.fan - 1), rows, order >= GRADIENT)
-        add_errors(sweep, sweep.y + start * last.units, sweep.root_weights + start, rows, totals)
+        for n in range(rows):
+            chosen[n] = sweep.chosen[start + n] if sweep.chosen else start + n
+        forward(sweep, chosen, rows, order >= GRADIENT)
+        add_errors(sweep, chosen, rows, totals)
         if order == CURVATURE:
-            form_gains(sweep, sweep.root_weights + start, rows)
+            form_gains(sweep, chosen, rows)
             add_output_blocks(
                 sweep, rows, totals + sweep.sum_offsets[sweep.depth * sweep.depth - 1]
             )

@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401  (loads its BLAS)
 from threadpoolctl import threadpool_limits
 
 import backsolve as bs
-from backsolve._fit import _threads
+from backsolve._fit.training import team as teams
 from backsolve._runtime.blas import loaded_blas, serial_blas
 
 
@@ -59,7 +59,7 @@ class Mkl(threading.local):
 
 def test_limits_by_thread_are_set_in_every_thread_and_put_back(monkeypatch):
     mkl, together = Mkl(), threading.Barrier(4, timeout=60)
-    monkeypatch.setattr(_threads, "_BLAS", [mkl])
+    monkeypatch.setattr(teams, "_BLAS", [mkl])
 
     def look(_):
         together.wait()
@@ -67,7 +67,7 @@ def test_limits_by_thread_are_set_in_every_thread_and_put_back(monkeypatch):
 
     def fit(own):
         mkl.set_num_threads(own)
-        with _threads.open_team(2, False) as team:
+        with teams.open_team(2, False) as team:
             seen = team.map(look, range(2))
         return seen, mkl.own
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from reference import ACTIVATIONS
 
 from backsolve import _train
-from backsolve._fit._model import Rows, draw_uniform
-from backsolve._fit._sweeps import CURVATURE, GRADIENT, Sweeps
-from backsolve._fit._threads import open_team
+from backsolve._fit.training.model import Rows, draw_uniform
+from backsolve._fit.training.sweeps import CURVATURE, GRADIENT, Sweeps
+from backsolve._fit.training.team import open_team
 
 pytestmark = pytest.mark.usefixtures("isa")
 

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import backsolve as bs
-from backsolve._fit._model import Rows, draw_gentle
-from backsolve._fit._threads import open_team
-from backsolve._fit._training import Recipe, train
+from backsolve._fit.training.levenberg_marquardt import Schedule, train
+from backsolve._fit.training.model import Rows, draw_gentle
+from backsolve._fit.training.objective import Objective, Prior
+from backsolve._fit.training.team import open_team
 
 
 def bits(net):
@@ -26,7 +27,7 @@ def large_table(n_rows):
 
 def test_a_default_fit_depends_on_the_seed_and_not_on_the_workers(table):
     nets = [bs.fit(*table[:2], workers=workers, seed=seed) for workers, seed in ((1, 0), (3, 0), (1, 1))]
-    assert any(stage.purpose == "committee" for stage in nets[0].report.history)
+    assert any(stage.purpose == "fold" for stage in nets[0].report.history)
     assert bits(nets[0]) == bits(nets[1]) != bits(nets[2])
 
 
@@ -43,7 +44,7 @@ def test_training_memory_does_not_grow_with_the_rows():
         model = draw_gentle((6, 12, 6, 2), ("tanh", "tanh", "identity"), np.random.default_rng(0))
         with open_team(1, False) as team:
             tracemalloc.start()
-            train(model, rows, Recipe(1, 0.0), team)
+            train(model, rows, Objective(0.0), Schedule(1), Prior(), team)
             result = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
         return result

@@ -11,7 +11,12 @@ STOP_REASONS = {
     "no_gain": "more units no longer helped",
     "precise": "the error is negligible",
     "budget": "growth used up its share of the work",
+    "effort": "the work ran out while the error was still falling fast, so a larger effort would lower it",
 }
+
+
+class OutlierWarning(UserWarning):
+    """A fit left out values that it could not believe."""
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,10 @@ class Stage:
 
     layer_sizes: tuple[int, ...]
     purpose: str
-    """``fit``, ``growth``, ``refit``, ``committee``, ``merge`` or ``prune``."""
+    """``fit``, ``growth``, ``fold``, ``inputs``, ``refit``, ``merge`` or ``prune``; in old files also ``committee``."""
     epochs: int
     rmse: tuple[float, ...]
-    """On the rows it was trained on; for a ``merge``, which learns from a committee, on all rows."""
+    """On the rows it was trained on; for a ``merge``, its distance from the blend that it learns."""
     held_out_rmse: tuple[float, ...] | None
 
 
@@ -32,16 +37,21 @@ class Report:
     """How a network was fitted. Errors are by output, in the user's units, and weighted by `sample_weight`."""
 
     epochs: int
-    """Over the whole fit, with those of structures that were not kept."""
+    """Over the whole history, with those of structures that were not kept."""
     stop_reason: str
     """One of `STOP_REASONS`."""
     goal_met: bool | None
     """None if there was no goal."""
     rmse: tuple[float, ...]
-    """Of this network, on all rows."""
+    """Of this network, on all rows that it believed."""
     held_out_rmse: tuple[float, ...] | None
-    """Of the structure that growth chose, on rows that it had not been trained on. None if no rows were held out."""
+    """The error to expect on a new row, from rows that were held out. None if all rows have the same inputs."""
     history: tuple[Stage, ...]
+    outliers: tuple[int, ...] = ()
+    """The positions of the rows in which the fit disbelieved a value."""
+    log_inputs: tuple[int, ...] = ()
+    """The positions of the inputs that are modelled by their logarithms."""
+    log_outputs: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         missed = "The goal was MISSED. " if self.goal_met is False else ""
@@ -53,6 +63,14 @@ class Report:
             structure = "-".join(map(str, stage.layer_sizes))
             lines.append(_row(stage.purpose, structure, stage.epochs, stage.rmse, stage.held_out_rmse))
         lines.append(_row("result", "", self.epochs, self.rmse, self.held_out_rmse))
+        for what, positions in (
+            ("Outliers, left out: rows", self.outliers),
+            ("Logarithms of inputs", self.log_inputs),
+            ("Logarithms of outputs", self.log_outputs),
+        ):
+            if positions:
+                more = f" and {len(positions) - 12:,} more" if len(positions) > 12 else ""
+                lines.append(f"{what} {', '.join(f'{position:d}' for position in positions[:12])}{more}.")
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:

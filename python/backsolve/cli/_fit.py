@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice.add_argument("--ignore", help="columns to leave out", **listed)
     network = parser.add_argument_group("the network")
     network.add_argument("--hidden", type=_widths, default="auto", metavar="N[,N]", help="layer widths (default: auto)")
-    network.add_argument("--activation", default="tanh", metavar="NAME", help="of hidden layers (default: tanh)")
+    network.add_argument("--activation", default="auto", metavar="NAME", help="of hidden layers (default: auto)")
     network.add_argument("--sparsity", type=float, default=0.0, metavar="VALUE", help="L1/2 penalty (default: 0)")
     network.add_argument("--max-epochs", type=int, metavar="N", help="stop after so many")
     network.add_argument("--seed", type=int, default=0, metavar="N", help="of the first weights (default: 0)")

@@ -5,10 +5,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from .. import _train  # noqa: F401  (loads SciPy's BLAS, so that it is among those found below)
-from .._runtime.batches import progress_bar
-from .._runtime.blas import loaded_blas, serial_blas
-from .._runtime.threads import run_each
+from ... import _train  # noqa: F401  (loads SciPy's BLAS, so that it is among those found below)
+from ..._runtime.batches import progress_bar
+from ..._runtime.blas import loaded_blas, serial_blas
+from ..._runtime.threads import run_each
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

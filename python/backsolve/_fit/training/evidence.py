@@ -13,8 +13,8 @@ and the factor fades.
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments.tables import Floats
-from ._model import Model, Rows
+from ..._arguments.tables import Floats
+from .model import FEW_OUTPUTS, Model, Rows
 
 _FIRST_DECAY = 0.05  # before there is a fit to estimate anything from
 _LEAST_FREEDOM = 0.05  # share of the values that is always left to the noise, even with more weights than rows
@@ -23,6 +23,7 @@ _SHRINKAGE = 2.0  # a group's variance leans towards the pooled one as if it had
 _PER_UNIT = 0.1  # but fewer where an input has few weights, or it could never stand out
 _SAMPLE = 128  # rows on which the outputs' errors are compared
 _RELEVANT = 0.7  # an input whose weights have this share of the pooled variance is not decayed harder
+_LEAST_NOISE = 3e-3  # of the noisiest output's; ten times that where outputs must share their prior
 _DECAY_RANGE = (1e-10, 1e8)
 
 
@@ -47,8 +48,9 @@ class Evidence:
     def ridge(self) -> Floats:
         return self.decays[self._groups]
 
-    def update(self, model: Model, rows: Rows, gamma: Floats, sse: float) -> None:
-        parameters, (n_values, used) = model.parameters(), _count_freedom(model, rows, gamma)
+    def update(self, model: Model, rows: Rows, parameters: Floats, gamma: Floats, sse: float) -> None:
+        """The prior is on `parameters`: the model's, before any emphasis."""
+        n_values, used = _count_freedom(model, rows, gamma)
         freedom = max(n_values - used, _LEAST_FREEDOM * n_values)
         caution = (_CAUTION * (n_values / freedom) ** 2) ** (n_values / (n_values + _FEW_VALUES))
         noise = min(caution * sse / freedom, self._most_noise)
@@ -63,8 +65,15 @@ class Evidence:
             variances = pooled
         decays = noise / variances
         # An output's own weights hear its noise once; a hidden weight hears it from each output that repeats it.
-        decays[self._groups[-model.layers[-1].size] :] *= n_values / rows.y.size
+        decays[self._groups[-model.layers[-1].size] :] *= n_values / rows.counts.sum()
         self.decays = np.clip(decays, *_DECAY_RANGE)
+
+
+def emphasis_for(rows: Rows, rmse: Floats) -> Floats:
+    """Factors on the outputs' errors that make their noise equal, so that a noisy output does not drown the rest."""
+    levels = np.hypot(rows.levels(rmse), _LEAST_NOISE * (1 if len(rmse) <= FEW_OUTPUTS else 10) * rmse.max())
+    emphasis: Floats = np.exp(np.log(levels).mean()) / levels
+    return emphasis
 
 
 def _independence(model: Model, rows: Rows) -> float:
@@ -77,7 +86,7 @@ def _independence(model: Model, rows: Rows) -> float:
     if m == 1 or rows.n == 1:
         return 1.0
     rows = rows.take(slice(0, None, -(-rows.n // _SAMPLE)))
-    errors = (model.predict(rows.x) - rows.y) * rows.root_weights[:, None]
+    errors = rows.misses(model.predict(rows.x))
     errors /= np.sqrt(np.mean(errors**2)) + 1e-100
     products = errors @ errors.T
     np.fill_diagonal(products, 0)
@@ -88,7 +97,7 @@ def _count_freedom(model: Model, rows: Rows, gamma: Floats) -> tuple[float, floa
     """The independent values in the rows, and how many of them the weights use up."""
     independent = _independence(model, rows)
     repeated = (1 - independent) * gamma[-model.layers[-1].size :].sum()  # such outputs repeat their weights too
-    return independent * rows.y.size, float(gamma.sum() - repeated)
+    return independent * rows.counts.sum(), float(gamma.sum() - repeated)
 
 
 def share_used(model: Model, rows: Rows, gamma: Floats) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._arguments.tables import Floats
-from ._model import Model, Rows, activate, apply_layer, steepest
+from ..._arguments.tables import Floats
+from ..training.model import Model, Rows, activate, apply_layer, steepest
 
 SHARP, _GENTLE = (0.5, 10.0), (0.4, 2.5)  # ranges for the standard deviation of a new unit's pre-activation
 
@@ -30,7 +30,7 @@ def widen(
     """
     rows = rows.sample(_SAMPLE, rng)
     signals, root_weights = model.signals(rows.x), rows.root_weights[:, None]
-    errors = (rows.y - signals[-1]) * root_weights
+    errors = -rows.misses(signals[-1])
     candidates = _draw_units(signals[k], np.square(errors).sum(axis=1), _CANDIDATES + 4 * (count - 1), slopes, rng)
     known = np.linalg.qr(np.column_stack([signals[k + 1] * root_weights, root_weights]))[0]
     news = apply_layer(candidates, model.activations[k], signals[k]) * root_weights

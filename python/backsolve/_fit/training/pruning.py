@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._model import Model, activate
+from .model import Model, activate
 
 
 def prune(model: Model, threshold: float) -> Model:

@@ -1,0 +1,199 @@
+"""Values that cannot be believed. Each test leaves alone what a peak, a step or a heavy tail would also give."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import bdtrc, chdtrc
+
+from ..._arguments.tables import Floats
+from .table import Indices, Mask, TrainingTable
+
+_FILL = re.compile(r"-?9{2,}(\.(0|9+|25))?|-?3276[78]\.0|65535\.0|-?214748364[78]\.0|4294967295\.0")
+_HUGE = 1e15  # from here on any value may be a fill, as NetCDF's 9.97e36 is
+_MOST_FILLED, _MOST_MISTYPED = 0.4, 0.03  # of a column
+_LEAST_LEVELS = 6  # with fewer distinct values, a column says nothing of which are unusual
+_TAIL, _TAIL_ODDS = 20, 8.0  # values that show how heavy a tail is; and how far past it a gap must be
+_FAR, _VERY_FAR = 6.0, 30.0  # an error, over the one that a fifth of the rows exceed
+_NEIGHBOURS = np.array([1, 2, 4, 8])
+_BY_CHANCE = 0.02  # that the errors near any suspect lie together as they do, in any view
+_MOST_PAIRED = (8, 20_000)  # inputs and rows
+
+
+def _count_beyond_tail(sizes: Floats, most: int | np.intp, ratio: float) -> int:
+    """How many of these sizes, which fall, a wide gap parts from the rest.
+
+    In a tail as heavy as a power's, the terms j log(size[j] / size[j + 1]) are alike (Hill, 1975).
+    """
+    logs = np.log(sizes[: most + _TAIL + 1] + 1e-300)
+    gaps = logs[:-1] - logs[1:]
+    for j in np.flatnonzero(gaps[:most] > np.log(ratio))[::-1]:
+        rest = gaps[j + 1 : j + 1 + min(_TAIL, (len(sizes) - j) // 2)]
+        if len(rest) >= 2 and (j + 1) * gaps[j] > _TAIL_ODDS * np.mean(rest * np.arange(1, len(rest) + 1)):
+            return int(j + 1)
+    return 0
+
+
+def _far_values(column: Floats) -> Mask:
+    """A few values that are several times further from the middle than any other."""
+    levels = np.unique(column)
+    if len(levels) < _LEAST_LEVELS:
+        return np.zeros(len(column), bool)
+    distances = abs(column / 2 - levels[len(levels) // 2] / 2)
+    sizes = np.sort(abs(levels / 2 - levels[len(levels) // 2] / 2))[::-1]
+    allowed = max(int(_MOST_MISTYPED * len(column)), 1)
+    count = _count_beyond_tail(sizes, np.count_nonzero(sizes[:allowed] > np.sort(distances)[-allowed - 1]), ratio=4)
+    return np.asarray(distances > sizes[count])
+
+
+def find_fills(values: Any, negatives: bool) -> tuple[Indices, Indices]:
+    """The rows and columns of codes for "no value", such as -999, that lie apart from their column's other values.
+
+    With `negatives`, any negative whole number in a column that has no other is such a code.
+    """
+    rows, columns = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    for j, ends in enumerate(zip(np.fmin.reduce(values).tolist(), np.fmax.reduce(values).tolist(), strict=True)):
+        if any(_is_code(end) or (negatives and end < 0 and end.is_integer()) for end in ends):
+            rows.append(np.flatnonzero(_fills_in(values[:, j], negatives)))
+            columns.append(np.full(len(rows[-1]), j))
+    return np.concatenate(rows), np.concatenate(columns)
+
+
+def _is_code(value: float) -> bool:
+    return abs(value) >= _HUGE or bool(_FILL.fullmatch(repr(round(value, 3))))
+
+
+def _fills_in(column: Any, negatives: bool) -> Mask:
+    levels = np.unique(column[~np.isnan(column)]).astype(float)
+    if len(levels) < 3:
+        return np.zeros(len(column), bool)
+    ends = {*levels[:2].tolist(), *levels[-2:].tolist()}  # a table may use several codes
+    codes = [end for end in ends if _is_code(end)]
+    if negatives and len(levels) > _LEAST_LEVELS and levels[0] < 0 <= levels[1] and levels[0].is_integer():
+        codes.append(levels[0])
+    rest = levels[~np.isin(levels, codes)]
+    if len(rest) < 2:
+        return np.zeros(len(column), bool)
+    reach = rest[-1] / 2 - rest[0] / 2
+    codes = [
+        code for code in codes if _gap(code, rest) / (1e3 if abs(code) >= _HUGE else 0.1 if code < 0 else 1) > reach
+    ]
+    filled = np.isin(column, codes)
+    return np.asarray(filled & (filled.sum() <= _MOST_FILLED * len(column)))
+
+
+def _gap(value: float, levels: Floats) -> float:
+    """Half the distance past their ends."""
+    return float(max(levels[0] / 2 - value / 2, value / 2 - levels[-1] / 2))
+
+
+def find_mistyped_inputs(table: TrainingTable) -> tuple[Indices, Indices]:
+    """Inputs far from all others in rows whose outputs are nothing special. A real remote run shows in its outputs."""
+    rows, columns = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    for j in np.flatnonzero(table.numeric):
+        if (far := _far_values(table.x[:, j])).any():
+            low, high = (f.reduce(table.y, where=~far[:, None], initial=np.nan) for f in (np.fmin, np.fmax))
+            beyond = np.maximum(low - table.y[far], table.y[far] - high) > (high - low) / 4
+            rows.append(np.flatnonzero(far)[~beyond.any(axis=1)])
+            columns.append(np.full(len(rows[-1]), j))
+    return np.concatenate(rows), np.concatenate(columns)
+
+
+def find_wild_outputs(
+    y: Any, errors: Any, gross: Mask, replicates: Indices, views: Callable[[], Floats]
+) -> tuple[Indices, Indices]:
+    """Outputs whose errors are gross, apart from the other rows' errors, and not borne out by rows nearby."""
+    neighbours = _Neighbours(views)
+    rows, columns = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    sample = abs(errors[:: len(errors) // 1000 + 1])
+    sample = np.sort(sample, axis=0)  # NaN goes last
+    counts = np.count_nonzero(~np.isnan(sample), axis=0)
+    medians = np.take_along_axis(sample, counts[None] // 2, axis=0)[0]
+    ordinary = np.count_nonzero(sample <= 50 * medians, axis=0)
+    usual = np.take_along_axis(sample, 4 * ordinary[None] // 5, axis=0)[0]
+    largest = np.maximum(np.fmax.reduce(errors), -np.fmin.reduce(errors))
+    for j in np.flatnonzero(gross.any(axis=0) & (largest > _FAR * usual)):
+        known = np.flatnonzero(~np.isnan(errors[:, j]))
+        sizes = abs(errors[known, j]).astype(float)
+        suspects = gross[known, j] & (sizes > _FAR * usual[j])
+        if suspects.any():
+            falling = -np.sort(-sizes)
+            count = _count_beyond_tail(falling, np.count_nonzero(sizes > _FAR * usual[j]), ratio=2)
+            suspects &= sizes > min(falling[count], _VERY_FAR * usual[j])
+        if suspects.any():
+            found = np.flatnonzero(suspects)
+            near = neighbours.find(known, found)
+            believed = _are_borne_out(found, near, y[known, j], errors[known, j], 2 * usual[j])
+            believed |= _lie_to_one_side(found, neighbours.points[0][known], y[known, j])
+            readings, doubted = (
+                np.bincount(replicates[known[some]])[replicates[known[found]]] for some in (..., found)
+            )
+            believed |= (readings > 1) & (doubted == readings)  # they bear each other out
+            rows.append(known[found[~believed]])
+            columns.append(np.full(len(rows[-1]), j))
+    return np.concatenate(rows), np.concatenate(columns)
+
+
+def _are_borne_out(suspects: Indices, near: Sequence[Indices], y: Any, errors: Any, ordinary: float) -> Mask:
+    """`near` holds the suspects' neighbours in each view, of which the first is that of all inputs."""
+    sizes = abs(errors)
+    least = np.maximum(sizes[suspects] / 15, ordinary)[:, None]  # an error that counts as of the same kind
+    n_alike = np.maximum(len(sizes) - 1 - np.searchsorted(np.sort(sizes), least), 0)
+    ranks = _NEIGHBOURS[near[0].shape[1] >= _NEIGHBOURS]
+    believed = np.zeros(len(suspects), bool)
+    for others in near:
+        counts = np.cumsum(sizes[others] >= least, axis=1)[:, ranks - 1]
+        # The binomial tail, with each of the others counted as a little less likely than the one before.
+        chances = bdtrc(counts - 1, ranks, np.clip((n_alike - (counts - 1) / 2) / (len(sizes) - 1), 0, 1))
+        together = chances.min(axis=1) < _BY_CHANCE / len(suspects) / (1 if others is near[0] else len(near))
+        believed |= together | np.isin(others[:, :4], suspects[together]).any(axis=1)
+    # Beside a step, an ordinary row on its other side has much the same value.
+    ordinary_y = np.where(np.isin(near[0], suspects), np.nan, y[near[0]])
+    low, high = np.fmin.reduce(ordinary_y, axis=1), np.fmax.reduce(ordinary_y, axis=1)
+    within: Mask = np.maximum(low - y[suspects], y[suspects] - high) <= 0.15 * (high - low)
+    return believed | within
+
+
+def _lie_to_one_side(suspects: Indices, x: Floats, y: Any) -> Mask:
+    """Past a step or a kink at any angle; or at the very end of an input along which the output runs away."""
+    axes = np.linalg.qr(x - x.mean(axis=0))[0] * np.sqrt(len(x))
+    centre = axes[suspects].mean(axis=0)
+    unlikely = chdtrc(len(centre), len(suspects) * centre @ centre / (1 - len(suspects) / len(x))) < _BY_CHANCE
+    beyond: Mask = (unlikely and len(suspects) > 2) & (axes[suspects] @ centre > centre @ centre / 4)
+    for extremes in (np.argsort(y)[:4], np.argsort(-y)[:4]):
+        for ends in (*np.argsort(x, axis=0)[:3].T, *np.argsort(-x, axis=0)[:3].T):
+            beyond |= (suspects == ends[0]) & (ends[0] == extremes[0]) & np.isin(ends, extremes).all()
+    return beyond
+
+
+class _Neighbours:
+    """In all inputs together, and in each one and each pair, since a narrow ridge may run right across the rest."""
+
+    def __init__(self, views: Callable[[], Floats]) -> None:
+        self._views = views
+
+    @cached_property
+    def points(self) -> list[Floats]:
+        points = self._views()
+        n, p = points.shape
+        pairs = combinations(range(min(p, _MOST_PAIRED[0])), 2) if n <= _MOST_PAIRED[1] else ()
+        return [points, *(points[:, some] for some in (*combinations(range(p), 1), *pairs) if len(some) < p)]
+
+    @cached_property
+    def _trees(self) -> list[KDTree]:
+        return [KDTree(points, balanced_tree=False) for points in self.points]
+
+    def find(self, among: Indices, chosen: Indices) -> list[Indices]:
+        """For each view, the nearest others to among[chosen], as places in `among`."""
+        whole, count = len(among) == len(self.points[0]), min(_NEIGHBOURS[-1], len(among) - 1)
+        trees = self._trees if whole else [KDTree(points[among], balanced_tree=False) for points in self.points]
+        found = []
+        for tree in trees:
+            nearest = np.asarray(tree.query(tree.data[chosen], count + 1)[1])
+            last_if_itself = np.argsort(nearest == chosen[:, None], axis=1, kind="stable")
+            found.append(np.take_along_axis(nearest, last_if_itself, axis=1)[:, :count])
+        return found

@@ -1,0 +1,1 @@
+"""The two published algorithms, to the letter."""

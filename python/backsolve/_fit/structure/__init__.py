@@ -1,0 +1,1 @@
+"""Choosing a network's size."""

@@ -1,0 +1,37 @@
+"""Deep networks for SOAP. Each rung takes several times the work of the one below, and is as large as suits that."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._arguments.tables import Floats
+from ..session import Session
+from ..training import soap
+from ..training.model import Rows
+from ..training.objective import Fit
+from .growth import Trial
+
+FIRST_RUNG = 6e9  # work
+_MOST_STEP = 6.5  # in work, from one rung to the next
+
+
+def train_rung(session: Session, purpose: str, rows: Rows, work: float, emphasis: Floats | None) -> Fit:
+    rise = work / FIRST_RUNG
+    width = min(8 * max(round(3.6 * rise**0.21), 2), session.max_width())
+    depth = int(np.clip(4 + math.log10(rise), 2, 6))
+    sizes = rows.sizes((width,) * depth)
+    start = soap.draw_deep(sizes, (session.options.deep_activation,) * depth + ("identity",), session.rng)
+    plan = soap.Plan(work, lasso=sizes[0] > soap.MANY_INPUTS, emphasis=emphasis)
+    return session.train_deep(purpose, start, rows, plan)
+
+
+def climb(
+    session: Session, rows: Rows, held_out: Rows, work: float, emphasis: Floats | None, first: float = FIRST_RUNG
+) -> Iterator[Trial]:
+    """The rungs in turn, which together take `work`. The caller stops when it has seen enough."""
+    n_rungs = 1 + max(math.ceil(math.log(0.8 * work / first, _MOST_STEP)), 0)
+    for share in np.geomspace(first, 0.8 * work, n_rungs):
+        fit = train_rung(session, "growth", rows, float(share), emphasis)
+        rmse = session.test(fit.model, held_out)
+        yield Trial(fit, held_out.score(rmse), rmse)
