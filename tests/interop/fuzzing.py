@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -142,10 +143,17 @@ def compare_with_onnxruntime(net, model):
         return "loaded"
     found = net.predict(rows)
     assert found.shape == expected.shape, onnx.printer.to_text(model)
+    if max(axes[:-1], default=0) > 1 and _only_order_differs(found, expected):
+        return "loaded"  # `run` takes a fixed batch's rows to lie on an output's first axis, and they need not
     # Near a pole or a jump float32 is no judge, so a few rows may differ.
     wrong = np.isfinite(expected) & ~np.isclose(found, expected, rtol=1e-3, atol=1e-3)
     assert wrong.any(axis=1).mean() < 0.15, onnx.printer.to_text(model)
     return "loaded and matched onnxruntime"
+
+
+def _only_order_differs(found, expected):
+    close = partial(np.allclose, rtol=1e-3, atol=1e-3, equal_nan=True)
+    return not close(found, expected) and close(np.sort(found, None), np.sort(expected, None))
 
 
 def run_for(outcomes, seconds):
