@@ -8,9 +8,10 @@ import numpy as np
 from scipy.sparse import issparse
 
 from . import fit
+from ._arguments.categories import with_labels
 from ._arguments.columns import Columns
 from ._arguments.containers import Frame, cells_of, is_instance, unpack
-from ._arguments.tables import Floats, Table, read_frame, read_table, shared_row_labels
+from ._arguments.tables import Floats, Known, Table, read_frame, read_table, replace_labels, shared_row_labels
 from ._runtime.optional import require
 
 _base = require("sklearn.base", "sklearn")
@@ -63,7 +64,7 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to inputs ``(n, p)`` and outputs ``(n,)`` or ``(n, m)``."""
-        inputs, outputs = _read_inputs(X), _read("y", y)
+        inputs, outputs = _read_inputs(X, None, "find"), _read("y", y)
         shared_row_labels([("X", inputs.row_labels), ("y", outputs.row_labels)])
         rows, targets = _validation.validate_data(
             self, inputs.values, outputs.values, multi_output=True, y_numeric=True
@@ -75,7 +76,8 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
         if not isinstance(seed, Integral):
             seed = _validation.check_random_state(seed).randint(2**31 - 1)
         workers = require("joblib", "sklearn").effective_n_jobs(n_jobs)
-        net = fit(rows, targets, seed=seed, workers=workers, progress=False, **options)
+        columns = dict(enumerate(with_labels(rows, inputs.categories))) if inputs.categories else rows
+        net = fit(columns, targets, seed=seed, workers=workers, progress=False, **options)
         self.network_ = net._replace(input_names=getattr(self, "feature_names_in_", None), output_names=outputs.names)
         self._target_shape = targets.shape[1:]
         return self
@@ -94,7 +96,10 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
 
     def _predict(self, X: Any) -> Table:
         _validation.check_is_fitted(self)
-        given, names, labels, _ = _read_inputs(X, self.network_._inputs)
+        inputs = self.network_._inputs
+        given, names, labels, categories = _read_inputs(X, inputs, inputs.categories)
+        if categories and _is_native(X):
+            _validation.validate_data(self, X, reset=False, skip_check_array=True)
         if names:  # they are matched already
             rows = _validation.check_array(given, input_name="X")
         else:
@@ -102,20 +107,29 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
         return Table(self.network_.predict(rows).reshape(len(rows), *self._target_shape), None, labels)
 
 
-def _read_inputs(X: Any, columns: Columns | None = None) -> Table:
-    """pandas and Polars frames are left to scikit-learn, whose rule is to refuse columns in another order."""
-    if is_instance(X, "pandas", "DataFrame") or is_instance(X, "polars", "DataFrame"):
+def _is_native(X: Any) -> bool:
+    return is_instance(X, "pandas", "DataFrame") or is_instance(X, "polars", "DataFrame")
+
+
+def _read_inputs(X: Any, columns: Columns | None, categories: Known) -> Table:
+    """pandas and Polars frames of numbers are left to scikit-learn, whose rule is to refuse another order."""
+    table = _read("X", X, columns, categories) if categories or not _is_native(X) else None
+    if table is None or (_is_native(X) and not table.categories):
         return Table(X, None, getattr(X, "index", None))
-    return _read("X", X, columns)
+    return table
 
 
-def _read(argument: str, value: Any, columns: Columns | None = None) -> Table:
+def _read(argument: str, value: Any, columns: Columns | None = None, categories: Known = None) -> Table:
     """Takes out the labels and masks that scikit-learn would drop, and leaves all other checks to it."""
     sparse: bool = issparse(value)  # one kind is a dict
     found = None if sparse else unpack(argument, value, columns.labels if columns else ())
+    width, names = (columns.width, columns.names) if columns else (None, None)
+    if found is None and categories and not sparse:
+        cells, categories = replace_labels(argument, value, width, categories)
+        return Table(cells_of(argument, cells), categories=categories)
     if found is None:
         return Table(cells_of(argument, value))
     if isinstance(found, Frame):
-        return read_frame(argument, found, *((columns.width, columns.names) if columns else (None, None)))
+        return read_frame(argument, found, width, names, categories=categories)
     table = read_table(argument, found)
     return table._replace(values=table.values[:, 0])

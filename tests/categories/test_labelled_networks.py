@@ -144,7 +144,8 @@ def test_the_graph_itself_is_nan_past_the_labels(activation):
 
 def test_the_one_hot_graph_can_be_had_back():
     assert_array_equal(on_one_hot(NET._description.graph, CATEGORIES).operations[0].weights, CHAIN.weights[0])
-    assert on_one_hot(NET._description.graph, {0: LIGANDS}) is None
+    with pytest.raises(ValueError, match="in another way"):
+        on_one_hot(NET._description.graph, {0: LIGANDS})
 
 
 @pytest.mark.parametrize(

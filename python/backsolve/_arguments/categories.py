@@ -95,11 +95,12 @@ def explain_unknown(cell: Any, labels: Labels) -> str:
 
 def check_positions(argument: str, positions: NDArray[Any], labels: Labels) -> None:
     """NaN passes, as in any column of an array: it is what a row without an answer holds."""
-    wrong = (np.rint(positions, dtype=float).clip(0, len(labels) - 1) != positions) & (positions == positions)
-    if wrong.any():
+    positions = np.ascontiguousarray(positions, float)
+    wrong = np.minimum(np.rint(abs(positions)), len(labels) - 1) != positions
+    if wrong.any() and (wrong := wrong & ~np.isnan(positions)).any():
         known = ", ".join(f"{position} for {label!r}" for position, label in enumerate(labels))
         row = wrong.argmax()
-        raise LabelError(f"{argument}, in row {row}, is {positions[row]}; expected a label's position: {known}")
+        raise LabelError(f"{argument}, in row {row}, is {positions[row]:g}; expected a label's position: {known}")
 
 
 def with_labels(rows: NDArray[Any], categories: Categories) -> list[NDArray[Any]]:

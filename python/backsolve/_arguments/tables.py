@@ -180,11 +180,23 @@ def replace_labels(
     labelled = [j for j in (range(rows.shape[1]) if known == "find" else categories) if holds_labels(rows[:, j])]
     if not labelled:
         return value, categories
+    if known == "find" and rows.dtype.kind in "SU" and len(labelled) > 1 and any(map(_spells_numbers, rows.T)):
+        raise ValueError(
+            f"{argument} is an array of text, in which some columns spell numbers; use a frame, or dtype=object"
+        )
     rows = rows.astype(object)
     for j in labelled:
         column = _column_of(argument, (value.name,) if isinstance(value, Series) and value.name else None, j)
         rows[:, j], categories[j] = _read_labels(column, rows[:, j], categories.get(j))
     return as_real(argument, rows).reshape(cells.shape), categories
+
+
+def _spells_numbers(texts: NDArray[Any]) -> bool:
+    try:
+        texts.astype(float)
+    except ValueError:
+        return False
+    return True
 
 
 def _column_of(argument: str, names: Names | None, position: int) -> str:
@@ -193,8 +205,8 @@ def _column_of(argument: str, names: Names | None, position: int) -> str:
 
 def _as_cells(argument: str, value: Any, lazy: bool) -> Any:
     """An array of any type. Lists keep their cells as they are: NumPy would make text of a number beside a label."""
-    cells = cells_of(argument, value, lazy)
-    if is_lazy(cells):
+    cells = value if type(value) is np.ndarray else cells_of(argument, value, lazy)
+    if type(cells) is np.ndarray or is_lazy(cells):
         return cells
     try:
         return cells_of(argument, np.asanyarray(cells, None if hasattr(cells, "__array__") else object))

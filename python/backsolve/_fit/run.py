@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 from .._arguments.tables import Floats
+from .._model.categories import on_one_hot, on_positions
 from .._model.description import Description
 from .._model.report import Report
 from .._network import Network
@@ -46,6 +47,9 @@ def run(table: TrainingTable, options: Options, progress: bool | None) -> Networ
         table, replicates, better, noise, outliers = survey(table, options, team, rng.spawn(1)[0])
         logarithms = logarithms or better
         logarithms.check(table)
+        if not options.init:
+            table = table.without_unseen_labels()
+            logarithms = logarithms._replace(inputs=logarithms.inputs[: table.x.shape[1]])
         merged = group_replicates(table, replicates)
         if options.merges_replicates:
             merged = merge_replicates(merged, replicates)
@@ -60,8 +64,10 @@ def run(table: TrainingTable, options: Options, progress: bool | None) -> Networ
         else:
             model, stop_reason, held_out = fit_as_prescribed(session, start and coding.scale(start), rows)
 
-        description = Description(coding.graph(model), None, table.inputs.names, table.outputs.names)
-        net = Network._of(description).with_domain(table.x)
+        inputs = table.inputs
+        graph = on_positions(coding.graph(model), inputs.categories, inputs.width)
+        description = Description(graph, None, inputs.names, table.outputs.names, categories=inputs.categories)
+        net = Network._of(description).with_domain(table.points)
         goal_met = goal.met_by(measure(model, rows, team)) if goal else None
         rmse, unseen = _rmse(net, table, options.workers), None
         if held_out:
@@ -85,7 +91,9 @@ def run(table: TrainingTable, options: Options, progress: bool | None) -> Networ
 
 def _given(table: TrainingTable, options: Options) -> tuple[Model | None, Logarithms | None]:
     """The chain to start from and the logarithms, as far as the options fix them."""
-    start, logarithms = unwrap(options.init._description.graph) if options.init else (None, None)
+    start, logarithms = (
+        unwrap(on_one_hot(options.init._description.graph, table.inputs.categories)) if options.init else (None, None)
+    )
     if options.log is not None:
         named = Logarithms.named(options.log, table)
         if logarithms and not all(map(np.array_equal, named, logarithms)):
@@ -97,9 +105,9 @@ def _given(table: TrainingTable, options: Options) -> tuple[Model | None, Logari
 
 
 def _rmse(net: Network, table: TrainingTable, workers: int) -> Floats:
-    weights = table.weights / table.weights.max()
+    points, weights = table.points, table.weights / table.weights.max()
     return root_mean_squares(
-        (net.predict(table.x[some], workers=workers) - table.y[some], weights[some])
+        (net.predict(points[some], workers=workers) - table.y[some], weights[some])
         for some in blocks(table.n, net.n_inputs + net.n_outputs)
     )
 

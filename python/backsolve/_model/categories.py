@@ -46,6 +46,8 @@ def one_hot_width(categories: Categories, n_inputs: int) -> int:
 
 
 def to_one_hot(rows: Floats, categories: Categories) -> Floats:
+    if not categories:
+        return rows
     p = rows.shape[1]
     spelled = np.empty((len(rows), one_hot_width(categories, p)))
     spelled[:, :p] = rows
@@ -55,6 +57,8 @@ def to_one_hot(rows: Floats, categories: Categories) -> Floats:
 
 
 def from_one_hot(spelled: Floats, categories: Categories, n_inputs: int) -> Floats:
+    if not categories:
+        return spelled
     rows = spelled[:, :n_inputs].copy()
     for columns in one_hot_columns(categories, n_inputs):
         rows[:, columns[0]] = spelled[:, columns].argmax(axis=1)
@@ -69,8 +73,8 @@ def on_positions(graph: Graph, categories: Categories, n_inputs: int) -> Graph:
     return Graph(n_inputs, [*front.operations, *(_moved(one, front.starts[-2]) for one in graph.operations)])
 
 
-def on_one_hot(graph: Graph, categories: Categories) -> Graph | None:
-    """The reverse of `on_positions`, or None for a graph that it did not make."""
+def on_one_hot(graph: Graph, categories: Categories) -> Graph:
+    """The reverse of `on_positions`."""
     if not categories:
         return graph
     front = _spelling(categories, graph.n_inputs)
@@ -78,29 +82,33 @@ def on_one_hot(graph: Graph, categories: Categories) -> Graph | None:
     rest = graph.operations[count:]
     same = all(all(map(np.array_equal, *pair)) for pair in zip(front.operations, graph.operations, strict=False))
     if not (same and rest) or any(source < count for one in rest for source in graph.sources(one)):
-        return None
+        raise ValueError("the network reads its categories in another way than one that comes straight from fit")
     return Graph(front.n_outputs, [_moved(one, -front.starts[-2]) for one in rest])
 
 
 def _spelling(categories: Categories, n_inputs: int) -> Graph:
-    """A one-hot value is [the position is this label's] / [it is any label's], and both are tests for an interval."""
-    counts = np.array([len(labels) for labels in categories.values()])
-    sources, sizes = np.repeat(list(categories), counts), np.repeat(counts, counts)
+    """Tests whether a rounded position lies in an interval: round each label, and then round all of a category's.
+
+    The first label's test is divided by the last test, which makes it 0 / 0 for a position that is past the ends.
+    """
+    p, c, width = n_inputs, len(categories), one_hot_width(categories, n_inputs)
+    inputs, counts = np.array(list(categories)), np.array([len(labels) for labels in categories.values()])
+    sources = np.concatenate([inputs, np.repeat(inputs, counts - 1), inputs])  # first labels, the others, and all
+    centres = np.concatenate([np.zeros(c), *(np.arange(1, count) for count in counts), (counts - 1) / 2])
     n = len(sources)
-    centres = np.concatenate([*map(np.arange, counts), (sizes - 1) / 2])
-    radii, ones = np.concatenate([np.ones(n), sizes]) / 2, np.ones(2 * n)
-    positions, nearest, distances, inside, one_hot = (n_inputs + 2 * n * k for k in range(5))
-    indices = np.arange(one_hot_width(categories, n_inputs))
-    indices[np.concatenate(one_hot_columns(categories, n_inputs))] = one_hot + np.arange(n)
+    radii = np.concatenate([np.ones(n - c), counts]) / 2
+    positions, distances, inside, firsts = (2 * p + n * k for k in range(4))
+    indices = np.concatenate([np.arange(p), inside + c + np.arange(width - p)])
+    indices[inputs] = firsts + np.arange(c)
     operations = [
-        Operation(Kind.SELECT, 2 * n, indices=np.tile(sources, 2)),
-        Operation(Kind.SCALE, 2 * n, positions, weights=ones, biases=ones / 2, activation="floor"),
-        Operation(Kind.SCALE, 2 * n, nearest, weights=ones, biases=-centres, activation="abs"),
-        Operation(Kind.SCALE, 2 * n, distances, weights=-ones, biases=radii, activation="step"),
-        Operation(Kind.DIVIDE, n, inside, inside + n),
-        Operation(Kind.SELECT, len(indices), indices=indices),
+        Operation(Kind.SCALE, p, weights=np.ones(p), biases=np.full(p, 0.5), activation="floor"),
+        Operation(Kind.SELECT, n, indices=p + sources),
+        Operation(Kind.SCALE, n, positions, weights=np.ones(n), biases=-centres, activation="abs"),
+        Operation(Kind.SCALE, n, distances, weights=-np.ones(n), biases=radii, activation="step"),
+        Operation(Kind.DIVIDE, c, inside, inside + n - c),
+        Operation(Kind.SELECT, width, indices=indices),
     ]
-    return Graph(n_inputs, operations)
+    return Graph(p, operations)
 
 
 def _moved(operation: Operation, shift: int) -> Operation:

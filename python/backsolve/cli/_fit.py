@@ -1,7 +1,8 @@
 """Fit a network to a table.
 
-Every column but the outputs is an input, except for text, empty columns and
-row labels such as "id". The summary says which were left out.
+Every column but the outputs is an input, except for notes, dates, empty columns
+and row labels such as "id". The summary says which were left out. Text that
+repeats a few labels, such as yes and no, is a category.
 
 examples:
   backsolve fit concrete.csv --outputs strength -o concrete.npz
@@ -10,14 +11,17 @@ examples:
 
 import argparse
 import re
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import fit
-from .._arguments.tables import Floats
+from .._arguments.categories import LabelError, Labels, with_labels
+from .._arguments.tables import Floats, quote
 from ._common import add_output, add_running, add_table, check_output, counted, say
 from ._info import describe
+from ._labels import labels_among, seen_once, why_no_setting
 from ._names import folded, split
 
 if TYPE_CHECKING:
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 # What people and pandas call a column of row labels. The values must agree: "NO" is also a gas, and "ID" a diameter.
 _LABEL = re.compile(r"\W*(|index|row|column0|unnamed: 0|__index_level_\d+__|(.*[ _])?(id|no|nr))\W*")
 _DATE = re.compile(r"(.*[ _])?(date|datum|datetime|timestamp)([ _].*)?|day")
+_NOTES = re.compile(r"(.*[ _])?(note|comment|remark)s?")
 _LEAST_ROWS_FOR_SUMS = 5  # with fewer, a row may well be the sum of the others by design
 
 
@@ -36,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listed: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME[,NAME]"}
     columns.add_argument("--outputs", required=True, help="what the network predicts", **listed)
     choice = columns.add_mutually_exclusive_group()
-    choice.add_argument("--inputs", help="what it predicts them from (default: the other numbers)", **listed)
+    choice.add_argument("--inputs", help="what it predicts them from (default: the other columns)", **listed)
     choice.add_argument("--ignore", help="columns to leave out", **listed)
     network = parser.add_argument_group("the network")
     network.add_argument("--hidden", type=_widths, default="auto", metavar="N[,N]", help="layer widths (default: auto)")
@@ -64,11 +69,13 @@ def run(arguments: argparse.Namespace) -> None:
     names = [table.names[i] for i in inputs + outputs]
     table.lookup.find(names)  # refuses a name that two columns have
 
-    numbers = np.concatenate([table.numbers(batch, inputs + outputs, {}, finite=True) for batch in batches])
-    if _ends_in_sums(numbers):
+    categories = {i: labels for i in inputs if (labels := _labels_of(table, batches, i))}
+    numbers = np.concatenate([table.numbers(batch, inputs + outputs, categories, finite=True) for batch in batches])
+    labelled = {k: categories[i] for k, i in enumerate(inputs) if i in categories}
+    if _ends_in_sums(np.delete(numbers, list(labelled), axis=1)):
         last = max(batch.rows.max(initial=0) for batch in batches)
         raise ValueError(f"{table.path}, row {last} is the total of the rows above it; remove it")
-    columns = list(zip(names, numbers.T, strict=True))
+    columns = list(zip(names, with_labels(numbers, labelled), strict=True))
     options = ("hidden", "activation", "sparsity", "max_epochs", "seed", "workers", "progress")
     X, Y = dict(columns[: len(inputs)]), dict(columns[len(inputs) :])
     net = fit(X, Y, **{name: getattr(arguments, name) for name in options})
@@ -84,6 +91,7 @@ def _widths(text: str) -> str | tuple[int, ...]:
 
 def _choose_inputs(table: "Table", batches: list["Batch"], excluded: set[int]) -> list[int]:
     from .tables.arrow import extension_name
+    from .tables.labels import count_labels
     from .tables.numbers import are_day_numbers, are_distinct_integers, has_quantities
 
     inputs = []
@@ -93,8 +101,12 @@ def _choose_inputs(table: "Table", batches: list["Batch"], excluded: set[int]) -
         cells = [batch.columns[position] for batch in batches]
         is_label = table.has_header and _LABEL.fullmatch(folded(name))
         is_coded = table.schema and extension_name(table.schema.field(position))  # as a period is, by an integer
-        if is_coded or not (position in table.uncalculated or any(map(has_quantities, cells))):
-            say(f"Left out {name!r}: it holds no numbers")
+        if is_coded or not (position in table.uncalculated or has_quantities(cells)):
+            counts = Counter[str]() if is_coded else count_labels(cells)
+            if reason := _why_no_input(name, counts, sum(map(len, cells))):
+                say(f"Left out {name!r}: {reason}")
+            else:
+                inputs.append(position)
         elif position >= table.n_stored or (is_label and are_distinct_integers(cells)):
             say(f"Left out {name!r}: it labels the rows (--inputs overrides this)")
         elif _DATE.fullmatch(folded(name)) and are_day_numbers(cells):
@@ -102,8 +114,38 @@ def _choose_inputs(table: "Table", batches: list["Batch"], excluded: set[int]) -
         else:
             inputs.append(position)
     if not inputs:
-        raise ValueError(f"{table.path} has no column of numbers left for the inputs")
+        raise ValueError(f"{table.path} has no column of numbers left for the inputs, nor one of labels")
     return inputs
+
+
+def _why_no_input(name: str, counts: Counter[str], n_rows: int) -> str | None:
+    """Of a column without numbers, from how often it has each text."""
+    if not counts:
+        return "it holds no numbers"
+    try:
+        labels_among(counts)
+    except LabelError as error:
+        return f"it holds no numbers, and is no category: {error}"
+    is_aside = _LABEL.fullmatch(folded(name)) or _NOTES.fullmatch(folded(name))
+    reason = "it names or describes the rows" if is_aside else why_no_setting(counts, n_rows)
+    return reason and f"it holds no numbers, and {reason} (--inputs makes it a category)"
+
+
+def _labels_of(table: "Table", batches: list["Batch"], position: int) -> Labels | None:
+    """Those of an input, if it is a category."""
+    from .tables.labels import count_labels
+    from .tables.numbers import has_quantities
+
+    cells = [batch.columns[position] for batch in batches]
+    if has_quantities(cells) or not (counts := count_labels(cells)):
+        return None
+    try:
+        labels = labels_among(counts)
+    except LabelError as error:
+        raise ValueError(f"{table.names[position]!r} holds no numbers, and is no category: {error}") from None
+    if rare := seen_once(counts):
+        say(f"Only one row has {quote(rare)} as its {table.names[position]!r}; check the spelling")
+    return labels
 
 
 def _ends_in_sums(numbers: Floats) -> bool:

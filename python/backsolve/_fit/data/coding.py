@@ -70,7 +70,7 @@ class Coding:
     def rows(self, table: TrainingTable) -> Rows:
         m = table.outputs.width
         x, y = np.empty(table.x.shape), np.empty((table.n, m if self.components is None else len(self.components)))
-        for block in blocks(table.n, table.inputs.width + m):
+        for block in blocks(table.n, table.x.shape[1] + m):
             x[block] = self.inputs.scale(take_logarithms(table.x[block], self.logarithms.inputs))
             scaled = self._scale_outputs(table.y[block])
             y[block] = scaled if self.components is None else project(scaled, self.components)

@@ -18,14 +18,15 @@ class Logarithms(NamedTuple):
 
     @classmethod
     def none(cls, table: TrainingTable) -> "Logarithms":
-        return cls(np.zeros(table.inputs.width, bool), np.zeros(table.outputs.width, bool))
+        return cls(np.zeros(table.x.shape[1], bool), np.zeros(table.outputs.width, bool))
 
     @classmethod
     def named(cls, names: Names, table: TrainingTable) -> "Logarithms":
-        known = (*np.compress(table.numeric, table.inputs.labels).tolist(), *table.outputs.labels)
+        inputs = np.resize(table.inputs.labels, table.x.shape[1])  # past the names come only one-hot columns
+        known = (*inputs[table.numeric].tolist(), *table.outputs.labels)
         if unknown := [name for name in names if name not in known]:
             raise ValueError(f"log names {quote(unknown)}; expected columns of numbers, among {quote(known)}")
-        return cls(np.isin(table.inputs.labels, names), np.isin(table.outputs.labels, names))
+        return cls(np.isin(inputs, names) & table.numeric, np.isin(table.outputs.labels, names))
 
     def check(self, table: TrainingTable) -> None:
         for argument, values, columns, logged in zip(

@@ -67,7 +67,7 @@ def _ask_pilots(
         measured = ~np.isnan(table.y[:, outputs]).all(axis=1)
         sample = distinct[measured[distinct]]
         sample = sample if len(sample) >= LEAST_ROWS else order[measured[order]]
-        savings, rows, columns = np.zeros(table.inputs.width), nothing, nothing
+        savings, rows, columns = np.zeros(table.x.shape[1]), nothing, nothing
         if len(sample) >= LEAST_ROWS:
             pilot = Pilot(table, outputs, sample[:1000], team.checkpoint)
             if options.finds_logarithms:

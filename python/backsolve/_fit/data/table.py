@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..._arguments.columns import Columns
 from ..._arguments.containers import cells_of
 from ..._arguments.tables import Floats, Table, as_real, check_finite, read_table, row_labels, shared_row_labels
+from ..._model.categories import from_one_hot, one_hot_columns, one_hot_width, to_one_hot
 from ..._network import Network
 
 Indices = NDArray[np.intp]
@@ -22,18 +23,27 @@ _BLOCK_VALUES = 1 << 19
 class TrainingTable:
     """Numbers in the user's units. The arrays may be the user's own, and are never written to."""
 
-    x: Floats
+    x: Floats  # with each category as one-hot columns; the other inputs keep their positions
     y: NDArray[np.floating]  # NaN where an output was not measured
     weights: Floats  # positive
     groups: Indices | None  # rows that are held out together
     positions: Indices  # of the rows, in the table as it was given
     inputs: Columns
     outputs: Columns
-    one_hot: Sequence[Indices] = ()  # sets of columns of x that each spell one category
 
     @property
     def n(self) -> int:
         return len(self.x)
+
+    @property
+    def one_hot(self) -> Sequence[Indices]:
+        """The sets of columns of x that each spell one category."""
+        return one_hot_columns(self.inputs.categories, self.inputs.width)
+
+    @property
+    def points(self) -> Floats:
+        """The inputs as the network takes them, with each category as its label's position."""
+        return from_one_hot(self.x, self.inputs.categories, self.inputs.width)
 
     @property
     def numeric(self) -> Mask:
@@ -46,6 +56,14 @@ class TrainingTable:
         groups = None if self.groups is None else self.groups[kept]
         x, y, weights, positions = self.x[kept], self.y[kept], self.weights[kept], self.positions[kept]
         return replace(self, x=x, y=y, weights=weights, groups=groups, positions=positions)
+
+    def without_unseen_labels(self) -> "TrainingTable":
+        """The network learns nothing of a label whose rows were all left out, and so must not have it."""
+        points, categories = self.points, {}
+        for j, labels in self.inputs.categories.items():
+            seen, points[:, j] = np.unique(points[:, j], return_inverse=True)
+            categories[j] = tuple(labels[int(position)] for position in seen)
+        return replace(self, x=to_one_hot(points, categories), inputs=replace(self.inputs, categories=categories))
 
 
 def blocks(count: int, size: int) -> Iterator[slice]:
@@ -68,7 +86,7 @@ def read_training_table(
         )
     by_row = {"sample_weight": row_labels(sample_weight), "groups": _row_labels_of(groups)}
     shared_row_labels(({"X": inputs.row_labels, "Y": outputs.row_labels} | by_row).items())
-    check_size(p, m)
+    check_size(one_hot_width(inputs.categories, p), m)
     weights = _read_weights(sample_weight, n)
     x = inputs.values.astype(float, copy=False)
     y = outputs.values if outputs.values.dtype == np.float32 else outputs.values.astype(float, copy=False)
@@ -77,19 +95,18 @@ def read_training_table(
     measured = ~np.isnan(y)
     measured[weights == 0] = False
     kept = measured.any(axis=1)
-    names = Columns("input", p, inputs.names), Columns("output", m, outputs.names)
-    if init:
-        names = (
-            Columns("input", p, init.input_names or inputs.names),
-            Columns("output", m, init.output_names or outputs.names),
-        )
+    names = (
+        Columns("input", p, (init and init.input_names) or inputs.names, categories=inputs.categories),
+        Columns("output", m, (init and init.output_names) or outputs.names),
+    )
     if not (ever := measured.any(axis=0)).all():
         raise ValueError(f"Y has only NaN in column {names[1].labels[ever.argmin()]!r}; expected some measured values")
+    x = to_one_hot(x, inputs.categories)
     return TrainingTable(x, y, weights, _read_groups(groups, kept), np.arange(n), *names).keep(kept)
 
 
 def _read_inputs(X: Any, init: Network | None) -> Table:
-    return read_table("X", X, *((init.n_inputs, init.input_names) if init else ()))
+    return init._inputs.read("X", X) if init else read_table("X", X, categories="find")
 
 
 def _refuse(argument: str, table: Table, faulty: Mask, kept: Mask, expected: str) -> None:
@@ -98,6 +115,8 @@ def _refuse(argument: str, table: Table, faulty: Mask, kept: Mask, expected: str
         row = rows.argmax()
         column = faulty[row].argmax()
         name = f", in column {table.names[column]!r}" if table.names else ""
+        if column in table.categories:
+            raise ValueError(f"{argument}[{row}, {column}] is missing{name}; expected a label")
         raise ValueError(f"{argument}[{row}, {column}] is {table.values[row, column]}{name}; expected {expected}")
 
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..._arguments.tables import Floats
+from .._labels import MISSING
 from .arrow import pa, pc
 
 _PLAIN = r"^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan))$"
 _TWO_WAYS = r"^[+−-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 and 1.234 are each a thousand or about one
 _MARKED = r"^[+−-]?([\d'\pZ]*[.,]|[\d.]+,|[\d,]+\.)\d+([eE][+-]?\d+)?$"  # the last mark is the only one of its kind
-_QUANTITY = r"^[^\pL\pN]*\pN[\pN.,'\s\pZ]*([eE][+-]?\d+)?[^\pN]*$"  # also $5, (0.4) and 12 kg, but no date or code
+# Also $5, (0.4) and 12 kg; but no date, code or 2-propanol
+_QUANTITY = r"^[^\pL\pN]*\pN[\pN.,'\s\pZ]*([eE][+-]?\d+)?([^\pN-][^\pN]*|-[^\pL\pN]*)?$"
 _TRUTH_OR_MISSING = r"^\s*((?i:true|false)|NA|)\s*$"
 _GROUPERS = " \u00a0\u202f'"  # between thousands, besides the mark that is not the decimal one
 _OTHER_MARK = {".": ",", ",": "."}
@@ -52,12 +54,15 @@ def _with_truth_values(cells: Any) -> Any:
     return pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), words).cast(pa.bool_())
 
 
-def has_quantities(cells: Any) -> bool:
-    """Whether any cell is meant as a number, even if it cannot be read as one."""
-    cells = _with_truth_values(cells)
-    if is_text(cells):
-        return bool(pc.any(pc.match_substring_regex(cells, _QUANTITY)).as_py())
-    return _is_numeric(cells) and cells.null_count < len(cells)
+def has_quantities(parts: list[Any]) -> bool:
+    """Whether a column is meant as numbers, even if they cannot be read: half of its cells, or of its texts, are."""
+    cells = pa.chunked_array(map(decoded, parts))
+    if not is_text(cells):
+        return _is_numeric(cells) and not pa.types.is_boolean(cells.type) and cells.null_count < len(cells)
+    texts = pc.utf8_trim_whitespace(cells)
+    texts = texts.filter(pc.invert(pc.match_substring_regex(texts, MISSING)))
+    quantities = texts.filter(pc.match_substring_regex(texts, _QUANTITY))
+    return 2 * len(quantities) >= len(texts) > 0 or 2 * len(quantities.unique()) >= len(texts.unique()) > 0
 
 
 def are_distinct_integers(parts: list[Any]) -> bool:
