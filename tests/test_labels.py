@@ -144,6 +144,7 @@ def along(labels, name="lat"):
 
 
 GRID = xr.DataArray(ROWS, {"lat": [10, 20], "lon": [1, 2]})
+DAYS = pd.date_range("2024", periods=3)
 MISALIGNED = {
     "pandas": (pd.Series([1.0, 2, 3]), pd.Series([1.0, 2, 3])[::-1]),
     "shifted": (pd.Series([1.0, 2, 3], [1, 2, 3]), pd.Series([1.0, 2, 3], [2, 3, 4])),
@@ -152,6 +153,9 @@ MISALIGNED = {
     "rounded": (along([0.1, 0.2, 0.3]), along(np.float32([0.3, 0.2, 0.1]))),
     "other dimensions": (along([10, 20, 30]), along([1, 2, 3], "lon")),
     "stacked": (GRID.stack(cell=("lat", "lon")), GRID.stack(cell=("lon", "lat"))),
+    "stacked, by position": tuple(xr.DataArray(ROWS, dims=("y", "x")).stack(cell=[*order]) for order in ("yx", "xy")),
+    "text and numbers": (pd.Series([1.0, 2, 3], [7, 8, 9]), pd.Series([1.0, 2, 3], [*"987"])),
+    "text and dates": (pd.Series([1.0, 2, 3], DAYS), pd.Series([1.0, 2, 3], DAYS[::-1].strftime("%Y-%m-%d"))),
     "no index": tuple(xr.DataArray([1.0, 2], {"lat": ("cell", lat)}, "cell") for lat in ([10, 20], [20, 10])),
     "mixed": (along([10, 20, 30]), pd.Series([1.0, 2, 3], [30, 20, 10])),
     "Dask": tuple(dd.from_pandas(pd.Series([1.0, 2, 3])[::step], npartitions=2, sort=False) for step in (1, -1)),
@@ -174,6 +178,16 @@ def test_rows_whose_labels_disagree_are_refused(case):
     ):
         with pytest.raises(ValueError, match="row labels"):
             call()
+
+
+def test_the_same_labels_may_be_stored_differently(invert):
+    stacked = GRID.to_series()[:3]
+    for one, other in (
+        (along([0.1, 0.2, 0.3]), along(np.float32([0.1, 0.2, 0.3]))),
+        (along([7, 8, 9]), along([*"789"])),
+        (stacked, stacked.swaplevel()),
+    ):
+        assert_allclose(invert(SAME, {"u": one}, fixed={"b": other}).x, [[1, 1], [2, 2], [3, 3]], atol=1e-4)
 
 
 def test_labels_that_say_nothing_leave_rows_paired_by_position(invert):

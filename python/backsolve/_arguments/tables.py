@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .categories import Categories, Labels, check_positions, find_labels, holds_labels, positions_of
-from .containers import Block, Frame, Series, cells_of, is_lazy, is_missing, unpack
+from .containers import Block, Frame, Series, cells_of, is_lazy, is_missing, is_text, unpack
 
 Floats = NDArray[np.float64]
 Names = tuple[str, ...]
@@ -94,10 +94,10 @@ def shared_row_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
     """The first of some arguments' pandas indices. Rows are paired by position, so no two may say otherwise."""
     distinct: list[tuple[str, Any]] = []
     for argument, labels in labelled:
-        if labels is None or any(labels.equals(other) for _, other in distinct):
+        if labels is None or any(labels.equals(other) and labels.names == other.names for _, other in distinct):
             continue
         for first, other in distinct:
-            if len(labels) == len(other) > 1 and (conflict := _conflict(labels, other)):
+            if len(labels) == len(other) > 1 and (conflict := _conflict(*_in_like_terms(labels, other))):
                 raise ValueError(
                     f"{first} and {argument} have {conflict}; rows are paired by position, so reindex one to match "
                     "them by label, or pass its .to_numpy()"
@@ -106,8 +106,22 @@ def shared_row_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
     return distinct[0][1] if distinct else None
 
 
+def _in_like_terms(one: Any, other: Any) -> tuple[Any, Any]:
+    """Two indices, without the differences that come only of how each was stacked or stored."""
+    if one.nlevels > 1 or other.nlevels > 1:
+        has_same_levels = set(one.names) == set(other.names) and len(set(one.names) - {None}) == one.nlevels
+        return one.reorder_levels(other.names) if has_same_levels else one, other
+    if is_text(one) != is_text(other) and not is_count(one) and not is_count(other):
+        return one.astype(str), other.astype(str)
+    if one.dtype.kind == other.dtype.kind == "f" and one.dtype != other.dtype:
+        return one.astype(np.float32), other.astype(np.float32)
+    return one, other
+
+
 def _conflict(one: Any, other: Any) -> str | None:
-    """Why two unequal indices cannot label the same rows. A mere count, or unrelated labels, say nothing."""
+    """Why two indices cannot label the same rows. A mere count, or unrelated labels, say nothing."""
+    if one.equals(other):
+        return None
     shared = one.isin(other) if one.nlevels == other.nlevels else np.zeros(1, bool)
     if shared.all() and other.isin(one).all():
         return "the same row labels in different orders"
