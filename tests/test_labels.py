@@ -226,6 +226,32 @@ def test_bands_that_are_numbers():
         net.predict(scene[:, :2])
 
 
+def test_a_frame_on_its_side_is_refused(invert):
+    with pytest.raises(ValueError, match="targets has the columns' names as its row labels"):
+        invert(SAME, pd.DataFrame(ROWS, index=["v", "u"]))
+    with pytest.raises(ValueError, match="transpose"):
+        invert(UNNAMED, [0, 0], reference=pd.Series({"x1": 1, "x0": 2}).to_frame())
+
+
+def test_columns_that_are_numbered_keep_their_numbers():
+    frame = pd.DataFrame([[1.0, 2, 3]])
+    for chosen in ([2, 0, 1], [2, 1]):
+        net = bs.Network([np.eye(len(chosen))], [np.zeros(len(chosen))]).with_domain(frame[chosen])
+        assert_array_equal(net.predict(frame), frame[chosen])
+        assert_array_equal(net.predict(xr.DataArray(frame[chosen].to_numpy())), frame[chosen])
+    assert_array_equal(UNNAMED.predict({1: 2, 0: 1}), [[1, 2]])
+
+
+def test_one_record_is_a_row():
+    assert_array_equal(SAME.predict(pd.DataFrame({"b": [2], "a": [1]}).to_records()[0]), [[1, 2]])
+
+
+@pytest.mark.parametrize("cell", [np.datetime64(5, "ns"), np.timedelta64(5, "ns"), np.complex128(1j)])
+def test_a_gap_does_not_make_a_number_of_its_neighbour(cell):
+    with pytest.raises(ValueError, match="it holds"):
+        ONE.predict([cell, None])
+
+
 def test_a_series_of_records_is_refused():
     with pytest.raises(ValueError, match="holds records"):
         SAME.predict(pl.DataFrame({"b": [1], "a": [2]}).to_struct())

@@ -16,6 +16,7 @@ from .tables import (
     Names,
     Table,
     as_real,
+    check_not_transposed,
     contiguous,
     quote,
     read_column,
@@ -218,6 +219,7 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
         array, names, labels, _ = read_frame(
             argument, found, columns.width, columns.names, columns.lazy, columns.categories
         )
+        check_not_transposed(argument, found, labels, columns.width, columns.names)
         option.names, option.given_keys = None if columns.names else names, found.keys
         option.note_labels(labels)
         if option.names and len(option.names) != columns.width:

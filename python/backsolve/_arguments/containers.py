@@ -69,7 +69,7 @@ def unpack(argument: str, value: Any, names: Iterable[str] = (), lazy: bool = Fa
         names: The columns that are sought, which tell an xarray's columns from its rows.
         lazy: Leave the cells of a Dask frame or series to be computed later.
     """
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | np.void):
         fields = value.dtype.names
         return _from_mapping({name: value[name] for name in fields}) if fields else None
     if isinstance(value, _CELLS):
@@ -116,6 +116,8 @@ def cells_of(argument: str, value: Any, lazy: bool = False) -> Any:
 
 def _from_mapping(mapping: Mapping[Any, Any]) -> Frame:
     keys = list(mapping)
+    if set(keys) == set(range(len(keys))):  # they are indices
+        keys.sort()
     return Frame(keys, lambda positions: [mapping[keys[j]] for j in positions])
 
 

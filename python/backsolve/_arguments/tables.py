@@ -61,6 +61,8 @@ def _as_floats(argument: str, value: Any) -> Floats:
 def _cell_to_float(cell: Any) -> float:
     if isinstance(cell, str | bytes):
         raise TypeError(f"it holds the text {cell!r}")
+    if isinstance(cell, np.datetime64 | np.timedelta64 | np.complexfloating):  # `float` would take these
+        raise TypeError(f"it holds {cell!r}")
     return np.nan if is_missing(cell) else float(cell)
 
 
@@ -151,6 +153,7 @@ def read_table(
     found = unpack_columns(argument, value, width, names, lazy)
     if isinstance(found, Frame):
         table = read_frame(argument, found, width, names, lazy, categories)
+        check_not_transposed(argument, found, table.row_labels, width, names)
         shape = table.values.shape
     else:
         value = value if found is None else found
@@ -306,6 +309,14 @@ def read_frame(
     return Table(values.astype(float, copy=False), names, shared_row_labels(zip(labels, indices, strict=True)), known)
 
 
+def check_not_transposed(argument: str, frame: Frame, labels: Any, width: int | None, names: Names | None) -> None:
+    """Columns without names go by position, unless it is the rows that have the names."""
+    if width in (None, 1) or not is_text(labels) or not _is_unlabelled(frame.keys):
+        return
+    if any(labels[labels.isin(own)].nunique() == width for own in ([names] if names else _numbered(width))):
+        raise ValueError(f"{argument} has the columns' names as its row labels; pass its transpose, .T")
+
+
 def _unpack_column(argument: str, value: Any, lazy: bool = False) -> Series:
     """With its cells in an array of any type. It may be a frame's only column."""
     found = unpack(argument, value, lazy=lazy)
@@ -333,14 +344,19 @@ def read_column(argument: str, value: Any, lazy: bool = False, category: Labels 
     return Series(values[:, 0] if values.shape[1] == 1 else values, None, labels)
 
 
+def _is_unlabelled(keys: Sequence[Any]) -> bool:
+    """0, 1, 2 are no names, unless a network has them as its own."""
+    return list(keys) == list(range(len(keys)))
+
+
 def _match(
     argument: str, keys: Sequence[Any], width: int | None, names: Names | None
 ) -> tuple[list[int], Names | None]:
     """The positions of the wanted columns among a frame's keys, and their names."""
     positions = list(range(len(keys)))
-    if list(keys) == positions:  # 0, 1, 2 are no names
-        return positions, names
     found = tuple(map(str, keys))
+    if _is_unlabelled(keys) and (isinstance(keys, range) or not names or not set(found).issuperset(names)):
+        return positions, names
     counts = Counter(found)
     if width and not names:
         names = next((labels for labels in _numbered(width) if set(labels) == counts.keys()), None)
