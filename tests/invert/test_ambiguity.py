@@ -3,6 +3,7 @@
 import ast
 import pickle
 import re
+from collections import namedtuple
 
 import dask.array as da
 import numpy as np
@@ -68,6 +69,8 @@ def test_the_message_spells_both_readings(read):
         (np.array([(0, 1), (2, 3), (4, 5)]), [0, 2, 4], [1, 3, 5]),
         ([[0, 1, 2], [3, 4, 5]], [0, 1, 2], [3, 4, 5]),
         ([pd.Series({"x1": 1, "x0": 0}), pd.Series({"x0": 2, "x1": 3})], [0, 1], [2, 3]),
+        ([pd.Series([j, j + 4], name=f"x{j}") for j in (2, 1, 0)], [0, 1, 2], [4, 5, 6]),
+        (namedtuple("Ranges", "x1 x0")((0, 1), (2, 3)), [2, 0], [3, 1]),
         (Bounds([0, 1], [2, 3]), [0, 1], [2, 3]),
         (Bounds(0, 1), [0, 0], [1, 1]),
     ],
@@ -83,6 +86,7 @@ def test_bounds_with_one_reading(bounds, lower, upper, read):
         ([(0, 1)] * 3, "a pair for each of the 2 inputs"),
         ({"a": [(0, 1), (2, 3)]}, "a pair for each row"),
         (pd.Series({"b": (0, 1), "a": (2, 3)}), "labels would be lost"),
+        (pd.Series({"a": 1, "b": 2}), "labels would be lost"),
         (pd.DataFrame([(0, 1), (2, 3)]), "labels would be lost"),
     ],
 )

@@ -6,17 +6,36 @@ from typing import Any
 import numpy as np
 
 from .containers import Frame, Series, is_instance, is_text, unpack
-from .tables import Floats, as_real
+from .tables import Floats, Names, as_real
 
 
-def split_bounds(bounds: Any, n_inputs: int) -> tuple[Any, Any]:
-    """The lower and the upper side, each shaped like an option."""
+def split_bounds(bounds: Any, names: Names) -> tuple[Any, Any]:
+    """The lower and the upper side, each shaped like an option, for inputs of these names."""
+    bounds = _by_name(bounds, names)
     if isinstance(bounds, Mapping):
         pairs = {key: _sides(f"bounds[{key!r}]", pair, None) for key, pair in bounds.items()}
         return {key: pair[0] for key, pair in pairs.items()}, {key: pair[1] for key, pair in pairs.items()}
     if is_instance(bounds, "scipy.optimize", "Bounds"):
         return np.squeeze(bounds.lb), np.squeeze(bounds.ub)
-    return _sides("bounds", bounds, n_inputs)
+    return _sides("bounds", bounds, len(names))
+
+
+def _by_name(bounds: Any, names: Names) -> Any:
+    """A dict, if it is a named tuple or a list of series whose entries are named for inputs; or else as it was."""
+    if isinstance(bounds, list | tuple):
+        keys = getattr(bounds, "_fields", None) or [getattr(entry, "name", None) for entry in bounds]
+        if all(isinstance(key, str) for key in keys) and len(set(keys).intersection(names)) == len(keys) > 0:
+            return dict(zip(keys, bounds, strict=True))
+    elif isinstance(side := unpack("bounds", bounds), Series) and is_text(side.labels) and any(side.labels.isin(names)):
+        raise _lost_labels("bounds", bounds)  # with two inputs it would pass for both sides
+    return bounds
+
+
+def _lost_labels(argument: str, value: Any) -> ValueError:
+    return ValueError(
+        f"{argument} is a {type(value).__name__}, whose labels would be lost; expected a pair (lower, upper), "
+        "such as two rows or columns of a frame, or a dict of pairs"
+    )
 
 
 def _sides(argument: str, value: Any, n_pairs: int | None) -> tuple[Any, Any]:
@@ -39,10 +58,7 @@ def _sides(argument: str, value: Any, n_pairs: int | None) -> tuple[Any, Any]:
 def _entries(argument: str, value: Any) -> list[Any]:
     found = None if isinstance(value, list | tuple) else unpack(argument, value)
     if isinstance(found, Frame) or (isinstance(found, Series) and found.cells.dtype.kind == "O"):
-        raise ValueError(
-            f"{argument} is a {type(value).__name__}, whose labels would be lost; expected a pair (lower, upper), "
-            "such as two of its rows or columns, or a dict of pairs"
-        )
+        raise _lost_labels(argument, value)
     if found is not None:
         return list(as_real(argument, found))
     return list(value) if np.iterable(value) else []

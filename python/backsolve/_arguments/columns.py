@@ -249,7 +249,7 @@ def read_option(argument: str, value: Any, columns: Columns, default: float | Fl
 
 def read_bounds(bounds: Any, inputs: Columns, default: tuple[Floats, Floats] | None) -> tuple[Option, Option]:
     """Bounds in any spelling. What is left out keeps its default, or is NaN if there is none."""
-    lower, upper = split_bounds(bounds, inputs.width)
+    lower, upper = split_bounds(bounds, inputs.labels)
     least, most = default or (np.nan, np.nan)
     sides = read_option("the lower bounds", lower, inputs, least), read_option("the upper bounds", upper, inputs, most)
     if sides[0].names:
