@@ -137,7 +137,7 @@ def _labels_of(table: "Table", batches: list["Batch"], position: int) -> Labels 
     from .tables.numbers import has_quantities
 
     cells = [batch.columns[position] for batch in batches]
-    if has_quantities(cells) or not (counts := count_labels(cells)):
+    if position in table.uncalculated or has_quantities(cells) or not (counts := count_labels(cells)):
         return None
     try:
         labels = labels_among(counts)
