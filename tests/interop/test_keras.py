@@ -120,6 +120,28 @@ def test_tensorflow_operations(load_here, function, node, expected):
     assert_gives(load_here(data), X, expected)
 
 
+@pytest.mark.parametrize("causal", [False, True])
+def test_multi_head_attention(load_here, causal):
+    kernels = dict(
+        zip(("query", "key", "value", "output"), np.random.default_rng(0).normal(size=(4, 2, 2, 2)), strict=True)
+    )
+    model = functional({"x": [2, 2]}, [(Layer("MultiHeadAttention", "y", {"use_bias": False}), "x")], ["y"])
+    node = {"args": [TENSOR, TENSOR], "kwargs": {"use_causal_mask": causal, "query_mask": None}}
+    data = saved(
+        model,
+        change=lambda file: file.update(
+            {f"layers/multi_head_attention/{r}_dense/vars/0": w for r, w in kernels.items()}
+        ),
+        edit=lambda config: config["config"]["layers"][1].update(inbound_nodes=[node]),
+    )
+    expected = 0
+    for head in range(2):
+        q, k, v = (X.reshape(-1, 2, 2) @ kernels[role][:, head] for role in ("query", "key", "value"))
+        scores = np.where(np.tri(2) + (not causal), q @ k.mT / np.sqrt(2), -np.inf)
+        expected += special.softmax(scores, -1) @ v @ kernels["output"][head]
+    assert_gives(load_here(data), X, expected)
+
+
 def test_several_ports_give_names(load_here):
     calls = [(dense("lift", 1, 1), "angle"), (dense("drag", 1, 2), "speed")]
     net = load_here(saved(functional({"speed": [1], "angle": [1]}, calls, ["lift", "drag"])))
@@ -199,6 +221,15 @@ def test_weights_must_be_in_the_file(load, tmp_path, make, cause):
 
     with pytest.raises(ValueError, match=cause):
         load(saved(SMALL, change=change))
+
+
+def test_damage_that_hangs_the_hdf5_library_is_refused(load, monkeypatch):
+    monkeypatch.setattr(library, "_SECONDS", 1)
+    data = bytearray(saved(SMALL, 2, "h5"))
+    heap = data.index(b"GCOL") + 16
+    data[heap : heap + 16] = bytes(16)  # an object of no size, which the library steps over for ever
+    with pytest.raises(ValueError, match="did not finish"):
+        load(data)
 
 
 def test_missing_h5py_names_its_extra(load, monkeypatch):

@@ -114,7 +114,7 @@ def test_helper_is_not_trusted_for_its_name(load):
         ("for i=1:1e5, for j=1:1e5, end, end", "more steps"),
         ("y1 = network(x1);", "network calls itself"),
         ("tapdelay1 = reshape(xd1(:,mod(xdts-[1 2]-1,3)+1),2,1);", r"tapped delays \(1 2 on input 1\)"),
-        ("tapdelay1 = cell2mat(Ad2(mod(adts-1-1,2)+1)');", r"tapped delays \(1 on layer 2\)"),
+        ("tapdelay1 = cat(1,Ad2{mod(adts-1-1,2)+1});", r"tapped delays \(1 on layer 2\)"),
     ],
 )
 def test_anything_else_is_refused_by_name(load, edit, cause):

@@ -1,6 +1,6 @@
 """The arrays and texts of a Keras HDF5 file, read in a process of their own.
 
-The HDF5 library trusts what it reads: one damaged byte can make it crash, loop for ever or ask for gigabytes. So this
+The HDF5 library trusts what it reads: a few damaged bytes can make it loop for ever or ask for gigabytes. So this
 file also runs as a script, with limits on its time and memory. It imports nothing of backsolve, to start quickly.
 """
 
@@ -36,7 +36,7 @@ def read_hdf5(data: bytes, most_bytes: int) -> Contents:
         "HDF5_PLUGIN_PRELOAD": "::",  # no filter plugins
         "OPENBLAS_NUM_THREADS": "1",
     }
-    command = [sys.executable, "-P", __file__, str(most_bytes)]
+    command = [sys.executable, "-P", __file__, str(most_bytes), str(_SECONDS + most_bytes // _BYTES_PER_SECOND)]
     child = subprocess.run(command, input=data, capture_output=True, env=environment, check=False)
     if child.returncode < 0:
         raise ValueError(f"it is damaged: the HDF5 library crashed or did not finish (signal {-child.returncode})")
@@ -75,6 +75,8 @@ def read_contents(data: bytes, most_bytes: int) -> Contents:
             for key in item.attrs:
                 if key.startswith(_TEXTS):
                     texts = np.array(item.attrs[key], object).ravel()
+                    if (most_bytes := most_bytes - sum(len(str(text)) for text in texts)) < 0:
+                        raise ValueError(f"its {key!r:.80} is longer than the file can hold")
                     contents.texts[f"{path}/{key}"] = [t.decode() if isinstance(t, bytes) else str(t) for t in texts]
     return contents
 
@@ -92,10 +94,10 @@ def _check_storage(dataset: Any, h5py: Any) -> None:
         raise ValueError(f"its {name} claims the shape {dataset.shape}, but has no values")
 
 
-def _serve(most_bytes: int) -> None:
+def _serve(most_bytes: int, seconds: int) -> None:
     for kind, limit in (
         (resource.RLIMIT_CORE, 0),
-        (resource.RLIMIT_CPU, _SECONDS + most_bytes // _BYTES_PER_SECOND),
+        (resource.RLIMIT_CPU, seconds),
         (resource.RLIMIT_AS, _LEAST_MEMORY + 3 * most_bytes),
     ):
         with contextlib.suppress(ValueError):  # it is lower already
@@ -113,4 +115,4 @@ def _serve(most_bytes: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _serve(*map(int, sys.argv[1:]))

@@ -15,6 +15,7 @@ from .keras_operations import ACTIVATIONS, EPSILON, OPERATIONS, axes_of, normali
 
 MODELS = ("Sequential", "Functional", "Model")
 TF_OPERATIONS = ("TFOpLambda", "SlicingOpLambda")
+_WITH_PARTS = ("TimeDistributed", "MultiHeadAttention")
 FIXED_WEIGHTS = ("moving_mean", "moving_variance", "mean", "variance", "count")  # those that are never trained
 
 
@@ -68,12 +69,15 @@ def read_layer(entry: dict[str, Any], release: int) -> Layer:
     layer = Layer(kind, config, release, name, is_operation, entry.get("inbound_nodes", []))
     if kind == "Lambda" or not _is_keras(module):
         raise ValueError(f"its {describe(layer)} is Python code, which is never run; only Keras's own layers load")
-    if not is_operation and layer.family not in (*LAYERS, *MODELS, *TF_OPERATIONS, "TimeDistributed"):
+    if not is_operation and layer.family not in (*LAYERS, *MODELS, *TF_OPERATIONS, *_WITH_PARTS):
         raise ValueError(f"its {describe(layer)} is not supported; it is custom, or not a feed-forward layer")
     if config.get("quantization_config") or re.search("_from_|Quantized", str(config.get("dtype"))):
         raise ValueError(f"its {describe(layer)} is quantized, which is not supported")
     parts = config["layers"] if kind in MODELS else [config["layer"]] if kind == "TimeDistributed" else []
     layer.parts = [read_layer(part, release) for part in parts]
+    if kind == "MultiHeadAttention":
+        shared = {key: config.get(key, True) for key in ("use_bias", "trainable")}
+        layer.parts = [Layer("Dense", shared, release, f"{role}_dense") for role in ("query", "key", "value", "output")]
     return layer
 
 
@@ -125,6 +129,29 @@ def _dense(layer: Layer, x: Any) -> Any:
 def _einsum_dense(layer: Layer, x: Any) -> Any:
     z = np.einsum(layer.config["equation"], x, layer.weights["kernel"])
     return _activated(layer, layers.affine(z, None, layer.weights.get("bias")))
+
+
+def attend(
+    layer: Layer,
+    query: Any,
+    value: Any,
+    key: Any = None,
+    *,
+    return_attention_scores: bool = False,
+    use_causal_mask: bool = False,
+) -> Any:
+    """Multi-head attention, on arrays of shape (rows, positions, features)."""
+    if query.ndim != 3 or layer.config.get("use_gate") or layer.config.get("sliding_window"):
+        raise ValueError("attention is supported along one axis, without a gate or a sliding window")
+
+    def projected(part: Layer, x: Any, n_axes: int = 1) -> Any:
+        return layers.affine(np.tensordot(x, part.weights["kernel"], n_axes), None, part.weights.get("bias"))
+
+    queries, keys, values = map(projected, layer.parts, (query, value if key is None else key, value))
+    scores = np.einsum("nthk,nshk->nhts", queries, keys) / math.sqrt(keys.shape[-1])
+    shares = softmax(scores - 1e9 * use_causal_mask * (1 - np.tri(*scores.shape[2:])))  # as Keras masks
+    result = projected(layer.parts[3], np.einsum("nhts,nshk->nthk", shares, values), 2)
+    return [result, shares] if return_attention_scores else result
 
 
 # Normalisation

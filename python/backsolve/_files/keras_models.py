@@ -9,7 +9,7 @@ import numpy as np
 
 from .._model.builder import Traced
 from .._model.graph import MAX_OPERATIONS, MAX_VALUES
-from .keras_layers import LAYERS, MODELS, TF_OPERATIONS, Layer, describe
+from .keras_layers import LAYERS, MODELS, TF_OPERATIONS, Layer, attend, describe
 from .keras_operations import OPERATIONS, apply_tensorflow, snake_case
 
 _MOST_CALLS, _MOST_ELEMENTS = 4 * MAX_OPERATIONS, 4 * MAX_VALUES  # models that share models multiply their calls
@@ -103,10 +103,13 @@ class Follower:
     def _result(self, layer: Layer, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if options.pop("training", None):
             raise ValueError("it is called with training=True, so its outputs may be random or depend on other rows")
-        if any(mask is not None for mask in flatten(options.pop("mask", None))):
+        masks = [options.pop(key) for key in list(options) if key.endswith("mask") and key != "use_causal_mask"]
+        if any(mask is not None for mask in flatten(masks)):
             raise ValueError("masks are not supported")
         if layer.is_operation or layer.kind in TF_OPERATIONS:
             return self._operation(layer, arguments, options)
+        if layer.kind == "MultiHeadAttention":
+            return attend(layer, *arguments, **options)
         (x,) = arguments or [options.pop("inputs")]
         if options:
             raise ValueError(f"the argument {next(iter(options))!r:.80} is not supported")
@@ -124,6 +127,8 @@ class Follower:
     def _lifted(self, x: Any) -> Any:
         """So that the builder's limits hold for arithmetic on constants too."""
         is_list = isinstance(x, list | tuple) and any(isinstance(part, Traced) for part in x)
+        if not is_list and not np.size(x):
+            raise ValueError("its input is empty")
         return list(map(self.lift, x)) if is_list else self.lift(x)
 
     def _operation(self, layer: Layer, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:

@@ -35,7 +35,7 @@ def relu(x: Any, negative_slope: float = 0, max_value: float | None = None, thre
 
 
 def normalize(x: Any, axis: Any = -1, order: int = 2, epsilon: float | None = None) -> Any:
-    least = (EPSILON if epsilon is None else epsilon) ** order
+    least = float(EPSILON if epsilon is None else epsilon) ** order
     return x / np.maximum(np.sum(abs(x) ** order, axes_of(axis), keepdims=True), least) ** (1 / order)
 
 

@@ -141,8 +141,11 @@ def _assign_by_class(layer: Layer, group: dict[str, Any], twins: dict[Layer, Lay
     """
     own = group.get("vars", {})
     _give_weights(layer, [(layer, name) for name in layer.weight_names], [own[key] for key in sorted(own)])
-    if layer.kind == "TimeDistributed":
-        return _assign_by_class(layer.parts[0], group.get("layer", {}), twins)
+    if layer.kind not in MODELS:  # its parts go by its own names for them, which Keras 2 begins with an underscore
+        for part in layer.parts:
+            key = "layer" if layer.kind == "TimeDistributed" else part.name
+            _assign_by_class(part, group.get(key) or group.get(f"_{key}", {}), twins)
+        return
     members = group.get("layers") or group.get("_layer_checkpoint_dependencies", {})  # before Keras 2.14
     groups, parts = defaultdict(list), defaultdict(list)
     for name in sorted(members, key=lambda name: (len(name), name)):
@@ -172,7 +175,7 @@ def _read_legacy(file: BinaryIO, size: int) -> Layer:
     for layer in model.parts:
         group = f"model_weights/{layer.name}"
         names, places = _weight_paths(contents, group), _legacy_order(layer)
-        _give_weights(layer, places, [contents.arrays.get(f"{group}/{name}") for name in names])
+        _give_weights(layer, places, [contents.arrays.pop(f"{group}/{name}", None) for name in names])
         for (_, role), name in zip(places, names, strict=True):
             if layer.parts and role not in name.rpartition("/")[2]:
                 raise ValueError(f"its {describe(layer)} has {name!r:.80} where a {role} was expected")

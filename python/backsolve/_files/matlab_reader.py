@@ -22,7 +22,7 @@ from .matlab_evaluation import Evaluator, Scope, cell, is_cell
 from .matlab_syntax import Function, parse, without_comments
 
 _BYTES_PER_CHARACTER = 40  # at worst, while short lines or numbers are split
-_TAPS = re.compile(r"\b([xa])d(\d+)\((?::,)?mod\([xa]dts-\[?([\d ]+)", re.IGNORECASE)
+_TAPS = re.compile(r"\b([xa])d(\d+)[({](?::,)?mod\([xa]dts-\[?([\d ]+)", re.IGNORECASE)
 _STATED_WIDTH = re.compile(r"= (?:Qx(\d{1,9})|(\d{1,9})x(?:Q|TS)) matrix, input #(\d{1,9})")
 
 
@@ -67,7 +67,7 @@ def read_matlab(file: BinaryIO, size: int) -> Description:
 def _refuse_delays(code: str) -> None:
     sources = {"x": "input", "a": "layer"}
     taps = [f"{steps.strip()} on {sources[kind.lower()]} {k}" for kind, k, steps in _TAPS.findall(code)]
-    if taps or re.search(r"\b(?:tapdelay|[XxAa]d)\d+ *= *(?:cell|zeros|reshape|\[[XxAa]i)", code):
+    if taps or re.search(r"\b(?:tapdelay\d+|[xa]dts|[XA]d\d+)\b", code):
         named = f" ({'; '.join(dict.fromkeys(taps)):.200})" if taps else ""
         raise ValueError(f"it has tapped delays{named}, so its outputs depend on earlier time steps and not on one row")
 
