@@ -4,7 +4,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy
 
-from capi.backsolve cimport bs_batch, bs_iteration, bs_options
+from capi.backsolve cimport BS_ADD, BS_CONSTANT, BS_PRODUCT, BS_SCALE, BS_SELECT, bs_batch, bs_iteration, bs_options
 
 
 cdef enum:
@@ -52,6 +52,7 @@ cdef struct Kernels:
     const char* isa
     const char* (*name_activation)(int activation) noexcept nogil  # NULL if it is unknown
     bint (*has_inverse)(int activation, double parameter) noexcept nogil
+    bint (*suits_layers)(int activation) noexcept nogil
     # Applies an activation to values in place, and gives its derivative in slopes unless that is NULL.
     void (*activate)(int activation, double slope, double* values, double* slopes, ptrdiff_t count) noexcept nogil
     # The smoothed L1/2 penalty of each t: its value, its derivative, and the derivative over t. Any may be NULL.
@@ -169,6 +170,11 @@ cdef inline double* take_copy(Arena* arena, const double* source, size_t count) 
     if copy:
         memcpy(copy, source, count * sizeof(double))
     return copy
+
+
+cdef inline bint is_linear(int kind) noexcept nogil:
+    """Of an operation, before its activation."""
+    return kind in (BS_PRODUCT, BS_SCALE, BS_CONSTANT, BS_SELECT, BS_ADD)
 
 
 cdef extern from "dispatch.h" nogil:

@@ -24,6 +24,7 @@ cdef public void fill_kernels "BS_FILL_KERNELS"(void* table) noexcept nogil:
     kernels.isa = ISA_NAME
     kernels.name_activation = name_activation
     kernels.has_inverse = has_inverse
+    kernels.suits_layers = suits_layers
     kernels.step_from_arrays = step_from_arrays
     kernels.activate = activate_array
     kernels.penalize = penalize_array

@@ -7,10 +7,10 @@ from simd.lanes cimport splat
 
 
 cdef void lay_out_direct(Step* step, LeastSquares* system, Arena* arena, bint dual) noexcept nogil:
-    lay_out_step(step, arena, system.p, system.m, dual)
-    system.low, system.high = take_lanes(arena, system.m), take_lanes(arena, system.m)
+    lay_out_step(step, arena, system.p, system.n_residuals, dual)
+    system.low, system.high = take_lanes(arena, system.n_residuals), take_lanes(arena, system.n_residuals)
     system.lower, system.upper = take_lanes(arena, system.p), take_lanes(arena, system.p)
-    system.weight, system.inverse_scale = take_lanes(arena, system.m), take_doubles(arena, system.p)
+    system.weight, system.inverse_scale = take_lanes(arena, system.n_residuals), take_doubles(arena, system.p)
 
 
 cdef bint step_from_arrays(
@@ -25,7 +25,7 @@ cdef bint step_from_arrays(
     cdef LeastSquares system
     memset(&step, 0, sizeof(Step))
     memset(&system, 0, sizeof(LeastSquares))
-    system.p, system.m, system.ranged = p, m, ALL_LANES
+    system.p, system.n_residuals, system.ranged = p, m, ALL_LANES
     cdef Arena arena = open_arena(NULL)
     lay_out_direct(&step, &system, &arena, dual)
     cdef void* memory = calloc(1, arena.used)

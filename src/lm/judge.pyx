@@ -35,7 +35,7 @@ cdef void update_jacobian(Step* step, const LeastSquares* system, unsigned lanes
     cdef lane inverse = 1 / dot(move, move, system.p), error
     cdef lane* row = step.jacobian
     cdef int i, j
-    for j in range(system.m):
+    for j in range(system.n_residuals):
         error = madd(value[j] - step.value[j], system.weight[j], -step.change[j]) * inverse
         for i in range(system.p):
             row[i] = where(chosen, madd(error, move[i], row[i]), row[i])
@@ -82,7 +82,7 @@ cdef inline void move_to_trials(Descent* d, const Trial* trial, mask moving) noe
     cdef int i, j
     for i in range(d.system.p):
         step.x[i] = where(moving, d.trial[i], step.x[i])
-    for j in range(d.system.m):
+    for j in range(d.system.n_residuals):
         step.value[j] = where(moving, trial.value[j], step.value[j])
     d.cost, d.residual_cost = where(moving, trial.cost, d.cost), where(moving, trial.residual_cost, d.residual_cost)
     step.damping = where(mask_of(d.fresh), FIRST_DAMPING * clip(root(d.cost), splat(1e-10), splat(1)), step.damping)

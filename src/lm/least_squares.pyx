@@ -1,13 +1,15 @@
 # The problem that each lane minimises. With u = (x − centre) / scale, its cost is
 #
-#     Σ (weight (value − clip(value, low, high)))²  +  Σ stiffness u²  or  unit² uᵀ precision u,     lower ≤ x ≤ upper.
+#     Σ (weight (value − clip(value, low, high)))²  +  Σ stiffness u²  or  noise_unit² uᵀ precision u,
+#
+# with lower ≤ x ≤ upper.
 #
 # Whoever sets the problem owns this memory, and may change a lane while that is idle.
 from simd.lanes cimport lane
 
 
 cdef struct LeastSquares:
-    int p, m
+    int p, n_residuals  # the latter is m in shapes
     const double* scale  # (p)
     const double* inverse_scale
     lane* low            # (m)
@@ -19,7 +21,7 @@ cdef struct LeastSquares:
     lane* centre         # (p) of the prior; and what a tangent step moves towards
     bint has_prior
     lane* stiffness      # (p)
-    lane unit
+    lane noise_unit
     # The prior's precision, or NULL for a diagonal one. Without a prior it may measure steps, with its inverse.
     const Symmetric* precision
     const Symmetric* correlation
@@ -37,7 +39,7 @@ cdef lane apply_prior(const LeastSquares* system, const lane* vector, lane* out)
     if system.precision:
         multiply(&system.precision.packed, NULL, <lane*>vector, out, 1)
     for i in range(system.p):
-        out[i] = out[i] * system.unit * system.unit if system.precision else system.stiffness[i] * vector[i]
+        out[i] = out[i] * system.noise_unit * system.noise_unit if system.precision else system.stiffness[i] * vector[i]
     return dot(vector, out, system.p)
 
 

@@ -95,7 +95,7 @@ cdef lane set_quadratic(Step* step, const LeastSquares* system, unsigned tangent
     cdef lane damping = step.damping, size
     cdef int i
     if tangent:
-        size = dot(step.jacobian, step.jacobian, system.m * system.p)
+        size = dot(step.jacobian, step.jacobian, system.n_residuals * system.p)
         damping = where(mask_of(tangent), TANGENT_DAMPING * size + 1e-100, damping)
         find_offset(system, step.x, step.spare)
         apply_metric(step, system, step.spare, step.slope)
@@ -108,7 +108,7 @@ cdef lane set_quadratic(Step* step, const LeastSquares* system, unsigned tangent
     apply_prior(system, step.spare, step.linear)
     for i in range(system.p):
         step.diagonal[i] = step.diagonal[i] + system.stiffness[i]
-    return system.unit * system.unit
+    return system.noise_unit * system.noise_unit
 
 
 cdef void solve_primal(
@@ -119,7 +119,7 @@ cdef void solve_primal(
     cdef lane* rhs = step.spare + 2 * p
     cdef lane entry
     if new_rows:
-        dot_pairs(columns_of(jacobian, system.m, p), columns_of(jacobian, system.m, p), step.normal)
+        dot_pairs(columns_of(jacobian, system.n_residuals, p), columns_of(jacobian, system.n_residuals, p), step.normal)
         for i in range(p):
             step.normal[i * p + i] = step.normal[i * p + i] + step.diagonal[i]
             if system.precision:
@@ -157,7 +157,7 @@ cdef void push_correlated(
 
 cdef void solve_dual(Step* step, const LeastSquares* system, const lane* jacobian, lane coupling) noexcept nogil:
     """With C = D⁻¹ on the free inputs and b the move if J were 0: (J C Jᵀ + I) v = r + J b, and d = b - C Jᵀv."""
-    cdef ptrdiff_t p = system.p, m = system.m, i, j
+    cdef ptrdiff_t p = system.p, m = system.n_residuals, i, j
     cdef mask correlated = mask_of(step.correlated)
     cdef lane* compliance = step.spare
     for i in range(p):
@@ -187,13 +187,13 @@ cdef void find_multipliers(
     """Half the model's gradient at the move. Out is padded."""
     cdef lane* left = out + padded(system.p)
     cdef int i, j
-    for j in range(system.m):
+    for j in range(system.n_residuals):
         left[j] = step.residual[j] + (only(step.active[j], step.change[j]) if system.ranged else step.change[j])
     if system.precision:
         multiply(&system.precision.packed, NULL, step.move, out, 1)
-    dot_each(columns_of(jacobian, system.m, system.p), left, left + system.m)
+    dot_each(columns_of(jacobian, system.n_residuals, system.p), left, left + system.n_residuals)
     for i in range(system.p):
-        out[i] = madd(step.diagonal[i], step.move[i], step.linear[i]) + left[system.m + i] + (
+        out[i] = madd(step.diagonal[i], step.move[i], step.linear[i]) + left[system.n_residuals + i] + (
             coupling * out[i] if system.precision else splat(0)
         )
 
@@ -234,7 +234,7 @@ cdef unsigned update_ranges(Step* step, const LeastSquares* system, bint release
     cdef mask changed = mask_of(0), outside, active
     cdef lane edge, residual
     cdef int i, j
-    for j in range(system.m):
+    for j in range(system.n_residuals):
         edge = edge_ahead(step, system, j, step.change[j])
         outside = ~equal(edge, step.change[j]) | equal(system.low[j], system.high[j])
         active = outside if release else outside | step.active[j]
@@ -248,7 +248,7 @@ cdef unsigned update_ranges(Step* step, const LeastSquares* system, bint release
 
 cdef inline void find_gradient(Step* step, const LeastSquares* system, const lane* jacobian) noexcept nogil:
     cdef int i
-    dot_each(columns_of(jacobian, system.m, system.p), step.residual, step.gradient)
+    dot_each(columns_of(jacobian, system.n_residuals, system.p), step.residual, step.gradient)
     for i in range(system.p):
         step.gradient[i] = step.gradient[i] + step.linear[i]
 
@@ -258,7 +258,7 @@ cdef void find_move(Step* step, const LeastSquares* system, unsigned lanes, lane
     cdef lane zero = splat(0)
     cdef unsigned new_rows = lanes, new_pins
     cdef int i, j, done
-    for j in range(system.m):
+    for j in range(system.n_residuals):
         step.change[j] = zero
         step.residual[j] = -edge_ahead(step, system, j, zero)
     if system.ranged:
@@ -275,14 +275,14 @@ cdef void find_move(Step* step, const LeastSquares* system, unsigned lanes, lane
             solve_dual(step, system, jacobian, coupling)
         else:
             solve_primal(step, system, jacobian, coupling, new_rows)
-        dot_each(rows_of(step.jacobian, system.m, system.p), step.move, step.change)
+        dot_each(rows_of(step.jacobian, system.n_residuals, system.p), step.move, step.change)
         new_pins = update_pins(step, system, lanes, jacobian, coupling, done < RELEASING_PASSES)
         new_rows = update_ranges(step, system, done < RELEASING_PASSES) & lanes if system.ranged else 0
         if not new_pins | new_rows:
             return
         if new_rows:
             find_gradient(step, system, jacobian)
-    dot_each(rows_of(step.jacobian, system.m, system.p), step.move, step.change)
+    dot_each(rows_of(step.jacobian, system.n_residuals, system.p), step.move, step.change)
 
 
 cdef void measure_influence(Step* step, const LeastSquares* system, mask chosen) noexcept nogil:
@@ -292,11 +292,11 @@ cdef void measure_influence(Step* step, const LeastSquares* system, mask chosen)
     cdef lane total = splat(1e-300), square
     cdef int i, j
     for i in range(system.p):
-        for j in range(system.m):
+        for j in range(system.n_residuals):
             column[j] = jacobian[j * system.p + i]
-        substitute(step.factors, system.m, column)
+        substitute(step.factors, system.n_residuals, column)
         square = splat(0)
-        for j in range(system.m):
+        for j in range(system.n_residuals):
             square = madd(column[j], jacobian[j * system.p + i], square)
         step.spare[i] = root(larger(square, splat(0)))
         total = total + step.spare[i]
@@ -308,7 +308,7 @@ cdef void predict_fall(Step* step, const LeastSquares* system, lane residual_cos
     """What the model expects of the move."""
     cdef lane left, after = splat(0), curvature = after
     cdef int j
-    for j in range(system.m):
+    for j in range(system.n_residuals):
         left = step.change[j] - edge_ahead(step, system, j, step.change[j])
         after = madd(left, left, after)
         curvature = madd(step.change[j], step.change[j], curvature)

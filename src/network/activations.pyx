@@ -24,75 +24,77 @@ cdef struct Activation:
     Inverse inverse     # within its range; NULL unless it never falls, and is defined everywhere
     double least, most  # its range
     double leak         # if it has a kink at 0, with the slope 1 above, the slope below; otherwise NaN
+    bint suits_layers   # it bends only near 0, and its value and slope are finite everywhere
 
 
 cdef inline Activation entry(
-    const char* name, Formula formula, SingleFormula single, Inverse inverse, double least, double most, double leak
+    const char* name, Formula formula, SingleFormula single, Inverse inverse, double least, double most, double leak,
+    bint suits
 ) noexcept nogil:
     """Given a function's name, Cython's own constructor would try to wrap it for Python."""
-    return Activation(name, formula, single, inverse, least, most, leak)
+    return Activation(name, formula, single, inverse, least, most, leak, suits)
 
 
 cdef inline Activation describe_activation(int code, double parameter) noexcept nogil:
     if code == BS_IDENTITY:
-        return entry("identity", identity_of, NULL, undo_identity, -INFINITY, INFINITY, NAN)
+        return entry("identity", identity_of, NULL, undo_identity, -INFINITY, INFINITY, NAN, True)
     if code == BS_TANH:
-        return entry("tanh", tanh_of, tanh_single, undo_tanh, -1, 1, NAN)
+        return entry("tanh", tanh_of, tanh_single, undo_tanh, -1, 1, NAN, True)
     if code == BS_LOGISTIC:
-        return entry("logistic", logistic_of, logistic_single, undo_logistic, 0, 1, NAN)
+        return entry("logistic", logistic_of, logistic_single, undo_logistic, 0, 1, NAN, True)
     if code == BS_RELU:
-        return entry("relu", relu_of, relu_single, undo_ramp, 0, INFINITY, 0)
+        return entry("relu", relu_of, relu_single, undo_ramp, 0, INFINITY, 0, True)
     if code == BS_LEAKY_RELU and parameter > 0:
-        return entry("leaky_relu", leaky_relu_of, leaky_relu_single, undo_ramp, -INFINITY, INFINITY, parameter)
+        return entry("leaky_relu", leaky_relu_of, leaky_relu_single, undo_ramp, -INFINITY, INFINITY, parameter, True)
     if code == BS_LEAKY_RELU:
-        return entry("leaky_relu", leaky_relu_of, leaky_relu_single, NULL, 0, INFINITY, parameter)
+        return entry("leaky_relu", leaky_relu_of, leaky_relu_single, NULL, 0, INFINITY, parameter, True)
     if code == BS_ELU:
-        return entry("elu", elu_of, elu_single, undo_elu, -1, INFINITY, NAN)
+        return entry("elu", elu_of, elu_single, undo_elu, -1, INFINITY, NAN, True)
     if code == BS_SOFTPLUS:
-        return entry("softplus", softplus_of, softplus_single, undo_softplus, 0, INFINITY, NAN)
+        return entry("softplus", softplus_of, softplus_single, undo_softplus, 0, INFINITY, NAN, True)
     if code == BS_SILU:
-        return entry("silu", silu_of, silu_single, NULL, -0.28, INFINITY, NAN)
+        return entry("silu", silu_of, silu_single, NULL, -0.28, INFINITY, NAN, True)
     if code == BS_GELU:
-        return entry("gelu", gelu_of, gelu_single, NULL, -0.17, INFINITY, NAN)
+        return entry("gelu", gelu_of, gelu_single, NULL, -0.17, INFINITY, NAN, True)
     if code == BS_GELU_TANH:
-        return entry("gelu_tanh", gelu_tanh_of, gelu_tanh_single, NULL, -0.17, INFINITY, NAN)
+        return entry("gelu_tanh", gelu_tanh_of, gelu_tanh_single, NULL, -0.17, INFINITY, NAN, True)
     if code == BS_MISH:
-        return entry("mish", mish_of, mish_single, NULL, -0.31, INFINITY, NAN)
+        return entry("mish", mish_of, mish_single, NULL, -0.31, INFINITY, NAN, True)
     if code == BS_EXP:
-        return entry("exp", exp_of, NULL, undo_exp, 0, INFINITY, NAN)
+        return entry("exp", exp_of, NULL, undo_exp, 0, INFINITY, NAN, False)
     if code == BS_EXPM1:
-        return entry("expm1", expm1_of, NULL, undo_expm1, -1, INFINITY, NAN)
+        return entry("expm1", expm1_of, NULL, undo_expm1, -1, INFINITY, NAN, False)
     if code == BS_LOG:
-        return entry("log", log_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+        return entry("log", log_of, NULL, NULL, -INFINITY, INFINITY, NAN, False)
     if code == BS_LOG1P:
-        return entry("log1p", log1p_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+        return entry("log1p", log1p_of, NULL, NULL, -INFINITY, INFINITY, NAN, False)
     if code == BS_SQRT:
-        return entry("sqrt", sqrt_of, NULL, NULL, 0, INFINITY, NAN)
+        return entry("sqrt", sqrt_of, NULL, NULL, 0, INFINITY, NAN, False)
     if code == BS_SQUARE:
-        return entry("square", square_of, NULL, NULL, 0, INFINITY, NAN)
+        return entry("square", square_of, NULL, NULL, 0, INFINITY, NAN, False)
     if code == BS_RECIPROCAL:
-        return entry("reciprocal", reciprocal_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+        return entry("reciprocal", reciprocal_of, NULL, NULL, -INFINITY, INFINITY, NAN, False)
     if code == BS_POWER:
-        return entry("power", power_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+        return entry("power", power_of, NULL, NULL, -INFINITY, INFINITY, NAN, False)
     if code == BS_ABS:
-        return entry("abs", abs_of, NULL, NULL, 0, INFINITY, -1)
+        return entry("abs", abs_of, NULL, NULL, 0, INFINITY, -1, False)
     if code == BS_STEP:
-        return entry("step", step_of, NULL, NULL, 0, 1, NAN)
+        return entry("step", step_of, NULL, NULL, 0, 1, NAN, False)
     if code == BS_SIN:
-        return entry("sin", sin_of, NULL, NULL, -1, 1, NAN)
+        return entry("sin", sin_of, NULL, NULL, -1, 1, NAN, False)
     if code == BS_COS:
-        return entry("cos", cos_of, NULL, NULL, -1, 1, NAN)
+        return entry("cos", cos_of, NULL, NULL, -1, 1, NAN, False)
     if code == BS_ERF:
-        return entry("erf", erf_of, NULL, NULL, -1, 1, NAN)
+        return entry("erf", erf_of, NULL, NULL, -1, 1, NAN, False)
     if code == BS_ARCTAN:
-        return entry("arctan", arctan_of, NULL, NULL, -M_PI / 2, M_PI / 2, NAN)
+        return entry("arctan", arctan_of, NULL, NULL, -M_PI / 2, M_PI / 2, NAN, False)
     if code == BS_ARCSIN:
-        return entry("arcsin", arcsin_of, NULL, NULL, -M_PI / 2, M_PI / 2, NAN)
+        return entry("arcsin", arcsin_of, NULL, NULL, -M_PI / 2, M_PI / 2, NAN, False)
     if code == BS_ARCSINH:
-        return entry("arcsinh", arcsinh_of, NULL, NULL, -INFINITY, INFINITY, NAN)
+        return entry("arcsinh", arcsinh_of, NULL, NULL, -INFINITY, INFINITY, NAN, False)
     if code == BS_FLOOR:
-        return entry("floor", floor_of, NULL, NULL, -INFINITY, INFINITY, NAN)
-    return entry(NULL, NULL, NULL, NULL, NAN, NAN, NAN)
+        return entry("floor", floor_of, NULL, NULL, -INFINITY, INFINITY, NAN, False)
+    return entry(NULL, NULL, NULL, NULL, NAN, NAN, NAN, False)
 
 
 cdef inline bint has_kink(int code) noexcept nogil:
@@ -101,6 +103,10 @@ cdef inline bint has_kink(int code) noexcept nogil:
 
 cdef bint has_inverse(int code, double parameter) noexcept nogil:
     return describe_activation(code, parameter).inverse != NULL
+
+
+cdef bint suits_layers(int code) noexcept nogil:
+    return describe_activation(code, 0).suits_layers
 
 
 cdef const char* name_activation(int code) noexcept nogil:

@@ -5,7 +5,7 @@
 from libc.string cimport memset
 
 from capi.backsolve cimport BS_IDENTITY
-from core cimport Network, Operation
+from core cimport Network, Operation, is_linear
 from simd.lanes cimport guarded_product, guarded_product_singles, lane, narrow, picks, rearrange, rearrange_singles
 
 

@@ -2,7 +2,7 @@
 from libc.stddef cimport ptrdiff_t
 
 from capi.backsolve cimport BS_IDENTITY
-from core cimport Arena, Head, Network, Operation, open_arena, padded
+from core cimport Arena, Head, Network, Operation, is_linear, open_arena, padded
 from simd.lanes cimport LANES, lane, madd, splat
 
 

@@ -86,15 +86,15 @@ cdef inline vector* carry(
     cdef picks lanes[COLUMNS]
     cdef picks directions[COLUMNS]  # from each column's first,
     cdef ptrdiff_t starts[COLUMNS]  # which is this
-    cdef int direction = 0, rank = 0, c, place
+    cdef int direction = 0, ordinal = 0, c, place
     for c in range(n_columns):
         starts[c] = direction
         for place in range(2 * LANES if vector is singles else LANES):
-            pick(&lanes[c], place, packing.slots[rank], vector is singles)
+            pick(&lanes[c], place, packing.slots[ordinal], vector is singles)
             pick(&directions[c], place, direction - starts[c], vector is singles)
-            rank += 1
-            direction += rank == packing.n_lanes
-            rank = 0 if rank == packing.n_lanes else rank
+            ordinal += 1
+            direction += ordinal == packing.n_lanes
+            ordinal = 0 if ordinal == packing.n_lanes else ordinal
 
     cdef const Operation* last = last_operation(net)
     cdef const Operation* op = last if net.reverse else net.operations
@@ -131,7 +131,7 @@ cdef const lane* carry_packed(const Network* net, const Scratch* scratch, const 
 
 
 cdef inline void unpack(
-    const lane* ends, const Packing* packing, int direction, int count, picks ranks, mask wanted,
+    const lane* ends, const Packing* packing, int direction, int count, picks ordinals, mask wanted,
     lane common, const lane* factors, const double* scales, lane* out, ptrdiff_t stride,
 ) noexcept nogil:
     """out[e stride] = one direction's derivative e, times common, and times factors[e] or else scales[e]."""
@@ -140,7 +140,7 @@ cdef inline void unpack(
     cdef lane value
     for e in range(count):
         value = widen(<float*>ends + at) if single else load(<double*>ends + at)
-        value = rearrange(value, ranks) * (splat(scales[e]) if scales else factors[e]) * common
+        value = rearrange(value, ordinals) * (splat(scales[e]) if scales else factors[e]) * common
         out[e * stride] = where(wanted, value, out[e * stride])
         ends += n_columns
 
@@ -152,20 +152,20 @@ cdef void differentiate(
     """In these lanes, set jacobian[j p + i] = output_scale[j] dz_j/dx_i input_scale[i]."""
     cdef Packing packing = start_packing(lanes, single)
     cdef const lane* ends
-    cdef picks ranks
-    cdef int rank = 0, d, k
+    cdef picks ordinals
+    cdef int ordinal = 0, d, k
     for k in range(LANES):
-        pick(&ranks, k, rank, False)
-        rank += lanes >> k & 1
+        pick(&ordinals, k, ordinal, False)
+        ordinal += lanes >> k & 1
     while pack_next(&packing, net):
         ends = carry_packed(net, scratch, &packing)
         for d in range(packing.n_directions):
             k = packing.first + d
             if net.reverse:
-                unpack(ends, &packing, d, net.p, ranks, mask_of(lanes), output_scale[k],
+                unpack(ends, &packing, d, net.p, ordinals, mask_of(lanes), output_scale[k],
                        NULL, input_scale, jacobian + k * net.p, 1)
             else:
-                unpack(ends, &packing, d, net.m, ranks, mask_of(lanes), splat(input_scale[k]),
+                unpack(ends, &packing, d, net.m, ordinals, mask_of(lanes), splat(input_scale[k]),
                        output_scale, NULL, jacobian + k, net.p)
 
 

@@ -2,7 +2,7 @@
 #
 # Uses: base
 # Offers: Scratch take_scratch run_network run_body run_head differentiate pull_back
-#     predict_rows jacobian_rows network_workspace_size activate_array name_activation has_inverse
+#     predict_rows jacobian_rows network_workspace_size activate_array name_activation has_inverse suits_layers
 #     Work estimate_work output_size is_logarithmic
 #     head_is_linear undo_head undo_head_between
 #     has_kinks add_kink_spreads

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from capi.backsolve cimport (
     BS_ADD, BS_ARCTAN2, BS_CONSTANT, BS_DIVIDE, BS_GATE, BS_MAXIMUM, BS_MULTIPLY, BS_PRODUCT, BS_SCALE, BS_SELECT,
 )
-from core cimport Network, Operation
+from core cimport Network, Operation, is_linear
 from simd.lanes cimport LANES, equal, lane, less, madd, madd_singles, mask, only, splat, splat_singles, where, widen
 
 
@@ -26,10 +26,6 @@ cdef inline void set_constant(vector* target, double value) noexcept nogil:
         target[0] = splat(value)
     else:
         target[0] = splat_singles(<float>value)
-
-
-cdef inline bint is_linear(int kind) noexcept nogil:
-    return kind <= BS_ADD
 
 
 cdef void apply_linear(

@@ -4,12 +4,10 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdlib cimport calloc
 from libc.string cimport memcpy, memset
 
-from capi.backsolve cimport (
-    BS_ADD, BS_CONSTANT, BS_GELU, BS_IDENTITY, BS_PRODUCT, BS_SCALE, BS_SELECT, bs_domain, bs_graph, bs_operation,
-)
+from capi.backsolve cimport BS_CONSTANT, BS_IDENTITY, BS_PRODUCT, BS_SCALE, BS_SELECT, bs_domain, bs_graph, bs_operation
 from core cimport (
-    ALIGNMENT, Arena, Head, Kernels, Matrix, Network, Operation, open_arena, padded, position, take, take_copy,
-    take_doubles,
+    ALIGNMENT, Arena, Head, Kernels, Matrix, Network, Operation, is_linear, open_arena, padded, position, take,
+    take_copy, take_doubles,
 )
 
 
@@ -150,8 +148,8 @@ cdef void pack_operations(Network* net, const bs_operation* given, bint scaled) 
     split_off_head(net, &given[net.n_operations - 2], &given[net.n_operations - 1] if scaled else NULL)
     for k in range(1, net.n_operations):
         op[k].slopes = net.n_slopes
-        net.n_slopes += padded(op[k].width) * (3 if op[k].kind > BS_ADD else <int>(op[k].activation != BS_IDENTITY))
-        net.singular |= op[k].kind > BS_ADD or op[k].activation > BS_GELU
+        net.n_slopes += padded(op[k].width) * (<int>(op[k].activation != BS_IDENTITY) if is_linear(op[k].kind) else 3)
+        net.singular |= not (is_linear(op[k].kind) and net.kernels.suits_layers(op[k].activation))
 
 
 cdef Network* pack_network(const bs_graph* graph, const Kernels* kernels) noexcept nogil:

@@ -1,12 +1,12 @@
 # Finds who reads each operation's values, and from that where they lie in the pool. Part of pack.pyx.
 from libc.string cimport memmove
 
-from capi.backsolve cimport BS_ADD, BS_CONSTANT, BS_MAX_OPERATIONS, BS_PRODUCT, BS_SELECT, bs_operation
+from capi.backsolve cimport BS_CONSTANT, BS_MAX_OPERATIONS, BS_PRODUCT, BS_SCALE, BS_SELECT, bs_operation
 from core cimport Network, Operation, padded
 
 
 cdef inline bint is_binary(int kind) noexcept nogil:
-    return kind >= BS_ADD
+    return kind not in (BS_PRODUCT, BS_SCALE, BS_CONSTANT, BS_SELECT)
 
 
 cdef inline int n_operands(int kind) noexcept nogil:

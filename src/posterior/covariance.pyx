@@ -1,4 +1,7 @@
 # Posterior covariances: (JᵀJ / σ² + the prior's precision)⁻¹ over the free inputs.
+#
+# Forming that matrix rounds away what is far below its largest terms, such as a prior beside a tiny sigma. So only its
+# large pivots are believed. What is left after them is formed again, from the Jacobian and the prior themselves.
 from libc.math cimport INFINITY, NAN, copysign, fabs, isnan, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memset
@@ -7,9 +10,6 @@ from capi.backsolve cimport BS_ERROR_STOPPED, BS_OK, bs_batch
 from core cimport Arena, blocks, open_arena, take, take_doubles
 from simd.lanes cimport LANES, at_most, lane, mask_of, only
 
-#
-# Forming that matrix rounds away what is far below its largest terms, such as a prior beside a tiny sigma. So only its
-# large pivots are believed. What is left after them is formed again, from the Jacobian and the prior themselves.
 cdef const double RELIABLE = 1e-6   # of the largest pivot since the matrix was last formed
 cdef const double SINGULAR = 1e-22  # a pivot of the unit-diagonal matrix that is only the Jacobian's rounding error
 cdef const double RELATION_STD = 1e-7  # how well a relation is known, in deviations of the data: as good as exactly
@@ -45,7 +45,7 @@ cdef void lay_out_covariances(Covariances* c, Arena* arena, const Problem* probl
 cdef void gather_information(Covariances* c, int slot, double* size) noexcept nogil:
     """The lane's information matrix with a unit diagonal, and the square root of the diagonal that it had."""
     cdef ptrdiff_t p = c.problem.p, i, k
-    cdef double unit = lane_value(&c.question.unit, slot), entry
+    cdef double unit = lane_value(&c.question.noise_unit, slot), entry
     cdef double* matrix = c.information
     for i in range(p):
         for k in range(i + 1):
@@ -72,7 +72,7 @@ cdef double apply_information(Covariances* c, int slot, const double* direction,
     """The information matrix times a direction, term by term. Returns the quadratic form."""
     cdef const double* precision = c.problem.precision.entries if c.problem.options.prior_covariance else NULL
     cdef ptrdiff_t p = c.problem.p, i, j
-    cdef double unit = lane_value(&c.question.unit, slot), change
+    cdef double unit = lane_value(&c.question.noise_unit, slot), change
     for i in range(p):
         out[i] = lane_value(&c.question.system.stiffness[i], slot) * direction[i]
         if precision:
@@ -169,7 +169,7 @@ cdef void write_covariance(Covariances* c, int slot, double* out) noexcept nogil
         roles[i] = FIXED if lower_bound(row, i) == upper_bound(row, i) else UNSEEN
     invert_information(c, slot)
     for i in range(p):
-        size[i] = lane_value(&c.question.unit, slot) * c.problem.region.scale[i] / size[i]
+        size[i] = lane_value(&c.question.noise_unit, slot) * c.problem.region.scale[i] / size[i]
     for i in range(p):
         if is_stopped(c.pacer, i * (p if roles[i] == ENTANGLED else 1)):
             return
@@ -190,7 +190,7 @@ cdef void form_normal_equations(Covariances* c) noexcept nogil:
     for j in range(c.problem.m):  # an output inside its range tells nothing
         c.weights[j] = only(at_most(y[j], q.low[j]) | at_most(q.high[j], y[j]), q.weight[j])
     for j in range(c.problem.m, m):  # nor does a limit; but an answer inside the domain is known to keep its relations
-        c.weights[j] = only(mask_of(c.evaluation.inside), q.unit * ((j >= first_relation) / RELATION_STD))
+        c.weights[j] = only(mask_of(c.evaluation.inside), q.noise_unit * ((j >= first_relation) / RELATION_STD))
     linearise(&c.evaluation, q, c.weights, ALL_LANES, 0, c.jacobian)
     dot_pairs(columns_of(c.jacobian, m, p), columns_of(c.jacobian, m, p), c.normal)
 

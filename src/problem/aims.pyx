@@ -23,7 +23,7 @@ cdef inline Aim first_aim(const Problem* problem) noexcept nogil:
 
 cdef inline bint is_stiff(Row row) noexcept nogil:
     cdef const Question* q = row.question
-    return row.problem.options.noisy and lane_value(&q.unit, row.slot) < STIFF * lane_value(&q.loosest, row.slot)
+    return row.problem.options.noisy and lane_value(&q.noise_unit, row.slot) < STIFF * lane_value(&q.loosest, row.slot)
 
 
 cdef bint aim_raw(Question* q, int slot, double margin, bint apply) noexcept nogil:
@@ -53,7 +53,7 @@ cdef bint aim_raw(Question* q, int slot, double margin, bint apply) noexcept nog
 
 cdef void separate_aims(Question* q) noexcept nogil:
     cdef LeastSquares* system = &q.system
-    cdef int m = q.problem.m, n = system.m, j
+    cdef int m = q.problem.m, n = system.n_residuals, j
     system.low, system.high, system.weight = q.room_for_aims, q.room_for_aims + n, q.room_for_aims + 2 * n
     for j in range(m):
         system.low[j], system.high[j], system.weight[j] = q.low[j], q.high[j], q.weight[j]
@@ -76,7 +76,7 @@ cdef void inset_aims(Question* q, unsigned lanes, Aim aim, double margin) noexce
         system.high[j] = where(chosen, q.high[j] - inset, system.high[j])
         weight = q.weight[j]
         if aim == RELAXED:
-            weight = smaller(weight, q.unit * survey.inverse_spread[j] / (RELAXED_NOISE * q.loosest))
+            weight = smaller(weight, q.noise_unit * survey.inverse_spread[j] / (RELAXED_NOISE * q.loosest))
         system.weight[j] = where(chosen, weight, system.weight[j])
         ranged = ranged | less(system.low[j], system.high[j])
     q.ranged = bits_of(ranged)

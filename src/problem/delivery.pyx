@@ -6,7 +6,9 @@ from libc.string cimport memcpy
 from capi.backsolve cimport BS_INVALID, BS_SOLVED, bs_batch
 
 
-cdef inline void report(const bs_batch* batch, ptrdiff_t at, int status, double misfit, double p_value) noexcept nogil:
+cdef inline void write_verdict(
+    const bs_batch* batch, ptrdiff_t at, int status, double misfit, double p_value
+) noexcept nogil:
     if batch.status:
         batch.status[at] = status
     if batch.misfit:
@@ -15,15 +17,15 @@ cdef inline void report(const bs_batch* batch, ptrdiff_t at, int status, double 
         batch.p_value[at] = p_value
 
 
-cdef inline void report_evaluations(const bs_batch* batch, ptrdiff_t index, double n_evals) noexcept nogil:
+cdef inline void write_evaluations(const bs_batch* batch, ptrdiff_t index, double n_evals) noexcept nogil:
     if batch.n_evals:
         batch.n_evals[index] = <int>min(n_evals, 2e9)
 
 
-cdef inline void report_met(const bs_batch* batch, ptrdiff_t index, double misfit, double n_evals) noexcept nogil:
+cdef inline void deliver_met(const bs_batch* batch, ptrdiff_t index, double misfit, double n_evals) noexcept nogil:
     """For the commonest case: one answer to an exact target is wanted, and the caller has written its point."""
-    report(batch, index, BS_SOLVED, misfit, NAN)
-    report_evaluations(batch, index, n_evals)
+    write_verdict(batch, index, BS_SOLVED, misfit, NAN)
+    write_evaluations(batch, index, n_evals)
 
 
 cdef void deliver(Row row, const Answer* answers, const double* points, int count, double n_evals) noexcept nogil:
@@ -33,8 +35,8 @@ cdef void deliver(Row row, const Answer* answers, const double* points, int coun
     cdef ptrdiff_t first = index * capacity, place
     for place in range(count):
         memcpy(batch.x + (first + place) * p, points + place * p, p * sizeof(double))
-        report(batch, first + place, answers[place].status, answers[place].misfit, answers[place].p_value)
+        write_verdict(batch, first + place, answers[place].status, answers[place].misfit, answers[place].p_value)
     for place in range(first + count, first + capacity):
         fill(batch.x + place * p, NAN, p)
-        report(batch, place, BS_INVALID, NAN, NAN)
-    report_evaluations(batch, index, n_evals)
+        write_verdict(batch, place, BS_INVALID, NAN, NAN)
+    write_evaluations(batch, index, n_evals)

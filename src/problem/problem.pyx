@@ -10,7 +10,7 @@
 #     Row lower_bound upper_bound reference_of x0_of width_of leaves_region aims_raw count_targets count_values
 #     Evaluation take_evaluation evaluate_points linearise soften harden SOFT_STEPS
 #     Ending Answer UNSETTLED is_met is_plausible judge_ending plausible_cost cost_of_chi_square meets_value
-#     deliver report_met Backlog Waiting open_backlog queue_row
+#     deliver deliver_met Backlog Waiting open_backlog queue_row
 include "shared.pyx"
 include "bounds.pyx"
 include "question.pyx"

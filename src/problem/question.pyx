@@ -33,12 +33,13 @@ cdef struct Question:
     lane* given_std
     Bounds bounds
 
-    # misfit = Σ (weight (y − clip(y, low, high)))² / unit². The target is met if no |y − clip(...)| exceeds its slack.
+    # misfit = Σ (weight (y − clip(y, low, high)))² / noise_unit².
+    # The target is met if no |y − clip(...)| exceeds its slack.
     lane* low
     lane* high
     lane* weight
     lane* slack
-    lane unit                 # 1; or with noise the least sigma in spreads, so that no size of sigma overflows
+    lane noise_unit           # 1; or with noise the least sigma in spreads, so that no size of sigma overflows
     lane loosest              # the largest such, up to 1, which a prior counts as
     lane n_present, n_values  # outputs with a target; and with one that is no range
     lane n_free, n_informed   # inputs that are not fixed; and that also have a prior
@@ -82,7 +83,7 @@ cdef void open_question(Question* q, const Problem* problem, const bs_batch* bat
     broadcast(q.given_std, batch.prior_std.values, INFINITY, p, 1)
     open_bounds(&q.bounds, problem, batch)
 
-    system.p, system.m = p, problem.n_residuals
+    system.p, system.n_residuals = p, problem.n_residuals
     system.scale, system.inverse_scale = problem.region.scale, problem.region.inverse_scale
     system.low, system.high, system.weight = q.low, q.high, q.weight
     system.has_prior, system.correlation = problem.options.prefer == BS_PRIOR, &problem.region.correlation
@@ -139,7 +140,7 @@ cdef unsigned read_targets(Question* q) noexcept nogil:
         q.weight[j] = only(present, splat(survey.inverse_spread[j]))
         q.slack[j] = where(present, only(is_value, slack_of(q.problem, j, low, tol)), endless)
         n_present, n_values = n_present + only(present, one), n_values + only(is_value, one)
-    q.n_present, q.n_values, q.unit, q.vague = n_present, n_values, unit, bits_of(~regular)
+    q.n_present, q.n_values, q.noise_unit, q.vague = n_present, n_values, unit, bits_of(~regular)
     q.loosest = smaller(loosest, one)
     return bits_of(valid & less(zero, n_present))
 
@@ -164,7 +165,7 @@ cdef unsigned read_inputs(Question* q, unsigned lanes) noexcept nogil:
             std = q.given_std[i] * region.inverse_scale[i]
             informed = free if options.prior_covariance else free & finite(std)
             valid = valid & less(zero, std) & (~informed | finite(given))
-            q.unit = smaller(std, q.unit)
+            q.noise_unit = smaller(std, q.noise_unit)
             q.n_informed = q.n_informed + only(informed, splat(1))
         q.n_free = q.n_free + only(free, splat(1))
     return bits_of(valid) & valid_bounds(&q.bounds, system.p, 0)
@@ -174,11 +175,11 @@ cdef void weigh_by_noise(Question* q) noexcept nogil:
     cdef LeastSquares* system = &q.system
     cdef lane ratio
     cdef int i, j
-    system.unit = q.unit
+    system.noise_unit = q.noise_unit
     for j in range(q.problem.m):
-        q.weight[j] = only(less(splat(0), q.weight[j]), q.unit / q.given_noise[j])
+        q.weight[j] = only(less(splat(0), q.weight[j]), q.noise_unit / q.given_noise[j])
     for i in range(system.p if system.has_prior else 0):
-        ratio = q.unit * system.scale[i] / q.given_std[i]
+        ratio = q.noise_unit * system.scale[i] / q.given_std[i]
         system.stiffness[i] = only(less(q.bounds.lower[i], q.bounds.upper[i]), ratio * ratio)
 
 

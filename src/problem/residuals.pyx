@@ -21,7 +21,7 @@ cdef struct Evaluation:
     lane* outputs      # (m) those after the head, if there is one. Either has room for the monitor's values too.
     lane* head_slopes  # (m)
     lane* spare        # for the prior
-    lane misfit        # at the last points, times unit²
+    lane misfit        # at the last points, times noise_unit²
     unsigned inside    # those that are inside the domain
     lane softness
     unsigned softened
@@ -69,7 +69,7 @@ cdef inline Trial evaluate_points(Evaluation* e, const Question* q, const lane* 
     trial.residual_cost, trial.met, trial.value = misfit, bits_of(met) & (e.inside | ~q.confined), y
     if q.has_aims:
         trial.residual_cost = splat(0)
-        for j in range(system.m):
+        for j in range(system.n_residuals):
             if j < net.m:
                 y[j] = where(mask_of(q.raw), e.raw[j], y[j])
             else:
@@ -98,5 +98,6 @@ cdef void linearise(
         differentiate(net, &e.scratch, False, weights, q.system.scale, precise, jacobian)
     if rough:
         differentiate(net, &e.scratch, True, weights, q.system.scale, rough, jacobian)
-    for j in range(0 if net.singular else net.m * net.p, q.system.m * net.p):  # at the edge of a root's domain, say
+    # Slopes may be infinite or NaN: at the edge of a root's domain, say.
+    for j in range(0 if net.singular else net.m * net.p, q.system.n_residuals * net.p):
         jacobian[j] = only(equal(jacobian[j], jacobian[j]), clip(jacobian[j], splat(-STEEPEST), splat(STEEPEST)))

@@ -15,7 +15,7 @@ cdef struct Ending:
     const lane* x
     const lane* value
     const lane* jacobian
-    double misfit, prior  # times unit²
+    double misfit, prior  # times noise_unit²
     int steps
     bint met, settled
     bint inside           # the domain
@@ -23,7 +23,7 @@ cdef struct Ending:
 
 
 cdef struct Answer:
-    double rank  # lower is better, among answers that are both met or both not
+    double merit  # lower is better, among answers that are both met or both not
     double misfit, p_value
     int status
     int steps
@@ -75,7 +75,7 @@ cdef double p_value_of(Row row, const Ending* ending, double chi_square) noexcep
 
 
 cdef inline double cost_of_chi_square(Row row, double chi_square) noexcept nogil:
-    return chi_square * lane_value(&row.question.unit, row.slot) ** 2
+    return chi_square * lane_value(&row.question.noise_unit, row.slot) ** 2
 
 
 cdef inline double plausible_cost(Row row, int n_held) noexcept nogil:
@@ -88,13 +88,13 @@ cdef inline double plausible_cost(Row row, int n_held) noexcept nogil:
 
 cdef Answer judge_ending(Row row, const Ending* ending) noexcept nogil:
     """The point as an answer, ranked by its misfit and prior."""
-    cdef double unit = lane_value(&row.question.unit, row.slot)
+    cdef double unit = lane_value(&row.question.noise_unit, row.slot)
     cdef bint met = ending.met, settled = ending.settled
     cdef Answer answer = Answer(ending.misfit + ending.prior, ending.misfit / unit / unit, NAN, UNSETTLED, ending.steps)
-    if not answer.rank < INFINITY:
-        answer.rank, settled = INFINITY, False
+    if not answer.merit < INFINITY:
+        answer.merit, settled = INFINITY, False
     if row.problem.options.noisy:
-        answer.p_value = p_value_of(row, ending, answer.rank / unit / unit)
+        answer.p_value = p_value_of(row, ending, answer.merit / unit / unit)
         settled = settled or met
         met = settled and is_plausible(&answer)
     if isnan(ending.misfit):  # the network has no value there

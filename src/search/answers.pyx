@@ -19,8 +19,8 @@ cdef inline bint has_met(const Answers* answers, int count) noexcept nogil:
     return answers.count >= count and is_met(answers.ranked[count - 1].status)
 
 
-cdef inline double least_rank(const Answers* answers) noexcept nogil:
-    return answers.ranked[0].rank if answers.count else INFINITY
+cdef inline double least_merit(const Answers* answers) noexcept nogil:
+    return answers.ranked[0].merit if answers.count else INFINITY
 
 
 cdef inline int grade_of(const Answer* answer) noexcept nogil:
@@ -30,7 +30,7 @@ cdef inline int grade_of(const Answer* answer) noexcept nogil:
 cdef inline bint precedes(const Answer* a, const Answer* b) noexcept nogil:
     if grade_of(a) != grade_of(b):
         return grade_of(a) > grade_of(b)
-    return a.rank < b.rank or a.rank == b.rank and b.status == UNSETTLED
+    return a.merit < b.merit or a.merit == b.merit and b.status == UNSETTLED
 
 
 cdef bint alike(Row row, const double* a, const double* b) noexcept nogil:

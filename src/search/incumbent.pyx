@@ -13,9 +13,9 @@ cdef struct Incumbent:
     double* spare  # (2, p)
 
 
-cdef inline void adopt(Incumbent* best, const Report* report, double rank, int p) noexcept nogil:
+cdef inline void adopt(Incumbent* best, const Report* report, double merit, int p) noexcept nogil:
     best.answer = report.answer
-    best.answer.rank = rank
+    best.answer.merit = merit
     memcpy(best.x, report.x, p * sizeof(double))
 
 

@@ -20,7 +20,7 @@ cdef double squared_offset(Row row, const double* metric, const double* point, d
 cdef bint begin_nearest(Incumbent* best, Row row, const Report* report, Request* request) noexcept nogil:
     """False if the answer is the reference itself."""
     adopt(best, report, squared_offset(row, request.course.metric, report.x, best.spare), row.problem.p)
-    if not best.answer.rank > 0:
+    if not best.answer.merit > 0:
         return False
     ask_tangent_step(best, request, row.problem.p)
     return True
@@ -28,14 +28,15 @@ cdef bint begin_nearest(Incumbent* best, Row row, const Report* report, Request*
 
 cdef bint continue_nearest(Incumbent* best, Row row, const Report* report, Request* request) noexcept nogil:
     """False when there is no more to gain."""
-    cdef double before = best.answer.rank, after = INFINITY
+    cdef double before = best.answer.merit, after = INFINITY
     if is_restored(best, report):
         after = squared_offset(row, request.course.metric, report.x, best.spare)
     if after < before:
         adopt(best, report, after, row.problem.p)
     if not report.approach > NEAR_ENOUGH * before * best.pull:
         return False
-    # The pull that would have been best, were the distance quadratic along the step.
+    # The pull that would have been best, were the distance quadratic along the step; which is trusted only so
+    # far as to change it by a factor of three or four.
     best.pull = min(best.pull / clamp(2 + (after - before) / report.approach, 0.33, 4), 4.0)
     if best.pull < LEAST_PULL or best.n_tangent_steps >= row.problem.options.max_iter:
         return False

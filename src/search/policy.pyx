@@ -13,6 +13,8 @@ from options cimport WITH_REFERENCE, plan_options
 cdef enum:
     FIRST_PATIENCE = 3  # slow steps after which a start is left. It grows by one with every eight starts.
 
+cdef const double LEAST_GAIN = 1e-3  # of the least misfit: a start that promises less is on its way to the same minimum
+
 
 cdef struct SearchRules:
     bint patient   # max_starts was given, so a row that could do better uses them all
@@ -61,13 +63,13 @@ cdef void raise_the_bar(Search* s) noexcept nogil:
     cdef double last
     request.course.needed_cost = plausible_cost(s.row, 0)
     if options.noisy and has_met(&s.answers, options.n_solutions) and not s.rules.improves:
-        last = s.answers.ranked[options.n_solutions - 1].rank  # 0.1 of chi-square is no difference
+        last = s.answers.ranked[options.n_solutions - 1].merit  # 0.1 of chi-square is no difference
         request.course.needed_cost = last - min(cost_of_chi_square(s.row, 0.1), SAME_MISFIT * last)
     elif s.restarts.n_starts >= HOPEFUL_STARTS and s.tally.n_met == 0 and options.n_solutions == s.answers.count == 1:
         if request.aim != RELAXED and is_far(&s.answers, s.row):
             request.aim = LEAST_MISFIT
         if request.aim == LEAST_MISFIT or not aims_raw(s.row):  # otherwise the cost is no misfit
-            request.course.needed_cost = max(request.course.needed_cost, 0.999 * least_rank(&s.answers))
+            request.course.needed_cost = max(request.course.needed_cost, (1 - LEAST_GAIN) * least_merit(&s.answers))
 
 
 cdef inline void seek(Search* s) noexcept nogil:
@@ -121,14 +123,14 @@ cdef bint has_enough(const Search* s) noexcept nogil:
         return True
     if options.n_solutions > 1 or s.restarts.n_starts < given_starts(s.row):
         return False
-    cdef double rank = s.answers.ranked[0].rank
+    cdef double merit = s.answers.ranked[0].merit
     cdef bint unbeatable, tired
     if is_sparse(s):
-        unbeatable, tired = is_sparsest(s.row, rank), s.tally.n_since_met >= SPARSE_STARTS
+        unbeatable, tired = is_sparsest(s.row, merit), s.tally.n_since_met >= SPARSE_STARTS
     elif s.rules.improves:
-        unbeatable, tired = rank == 0, s.tally.n_since_met >= NEAREST_STARTS
+        unbeatable, tired = merit == 0, s.tally.n_since_met >= NEAREST_STARTS
     else:
-        unbeatable, tired = rank < DEFAULT_TOL * DEFAULT_TOL, s.tally.n_fruitless >= NOISY_FRUITLESS
+        unbeatable, tired = merit < DEFAULT_TOL * DEFAULT_TOL, s.tally.n_fruitless >= NOISY_FRUITLESS
     return unbeatable or tired and not s.rules.patient
 
 
@@ -138,7 +140,7 @@ cdef bint start_again(Search* s, const double* last_end) noexcept nogil:
     cdef Tally* tally = &s.tally
     cdef double* point = s.request.course.start
     cdef bint thrifty = options.n_solutions == 1 and not s.rules.patient, unmet = tally.n_met == 0
-    cdef int share_inside = options.max_starts // 2 if s.rules.patient else 0
+    cdef int share_inside = options.max_starts // 2 if s.rules.patient else 0  # either side gets half of a given number
     cdef bint only_promising = thrifty and options.noisy and not unmet and not s.rules.improves
     if restarts.n_starts - restarts.handed >= options.max_starts or has_enough(s):
         return False

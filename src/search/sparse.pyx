@@ -134,14 +134,14 @@ cdef bint try_fewer_changes(Sparse* sparse, Incumbent* best, Row row, Request* r
         if offset[i] != 0 and not sparse.tried[i] and can_keep(row, i):
             least = i if least == NO_INPUT or fabs(offset[i]) < fabs(offset[least]) else least
     if least == NO_INPUT:
-        return try_small_support(sparse, best.answer.rank, row, request)
+        return try_small_support(sparse, best.answer.merit, row, request)
     sparse.tried[least] = True
     refit_without(best, row, least, 0, request)
     return True
 
 
 cdef void begin_pruning(Sparse* sparse, Incumbent* best, Row row, double threshold, Request* request) noexcept nogil:
-    sparse.pruning, best.answer.rank = True, count_changes(row, best.x, best.spare)
+    sparse.pruning, best.answer.merit = True, count_changes(row, best.x, best.spare)
     memset(sparse.tried, 0, row.problem.p)
     set_plain_metric(row, request.course.metric)
     refit_without(best, row, NO_INPUT, threshold, request)
@@ -152,7 +152,7 @@ cdef void continue_reweighting(
 ) noexcept nogil:
     cdef int p = row.problem.p
     if is_restored(best, report):
-        adopt(best, report, report.answer.rank, p)
+        adopt(best, report, report.answer.merit, p)
         sparse.smoothing *= QUICK_SHRINKING if sparse.attempt == 1 else THOROUGH_SHRINKING
         best.pull = min(2 * best.pull, 1.0)
     else:
@@ -168,7 +168,7 @@ cdef bint begin_sparse(
 ) noexcept nogil:
     """False if the answer changes nothing that it need not."""
     adopt(best, report, count_changes(row, report.x, best.spare), row.problem.p)
-    if best.answer.rank < 1:
+    if best.answer.merit < 1:
         return False
     sparse.attempt, sparse.pruning = attempt, False
     if report.exact:
@@ -187,7 +187,7 @@ cdef bint continue_sparse(
         continue_reweighting(sparse, best, row, report, request)
         return True
     cdef double n_changes = count_changes(row, report.x, best.spare)
-    if is_met(report.answer.status) and n_changes < best.answer.rank:
+    if is_met(report.answer.status) and n_changes < best.answer.merit:
         adopt(best, report, n_changes, row.problem.p)
         memset(sparse.tried, 0, row.problem.p)  # a change that was needed before may not be now
     if try_fewer_changes(sparse, best, row, request):

@@ -47,16 +47,16 @@ cdef void count_start(
     Tally* tally, const Restarts* restarts, const Answers* answers, Row row, const Answer* answer, double needed_cost
 ) noexcept nogil:
     cdef bint met = is_met(answer.status)
-    cdef double best = least_rank(answers)
+    cdef double best = least_merit(answers)
     if answer.status == BS_INVALID:
         return
-    tally.n_fruitless = 0 if met and (tally.n_met == 0 or answer.rank < needed_cost) else tally.n_fruitless + 1
+    tally.n_fruitless = 0 if met and (tally.n_met == 0 or answer.merit < needed_cost) else tally.n_fruitless + 1
     tally.n_since_met += tally.n_met > 0
     tally.n_met += met
-    tally.disputed |= answers.count > 0 and not fabs(answer.rank - best) <= SAME_MISFIT * best
-    if answer.rank < (1 - SAME_MISFIT) * best:
+    tally.disputed |= answers.count > 0 and not fabs(answer.merit - best) <= SAME_MISFIT * best
+    if answer.merit < (1 - SAME_MISFIT) * best:
         tally.n_votes = tally.n_returns = tally.n_idle_hops = 0
-    elif answer.rank <= (1 + SAME_MISFIT) * best:
+    elif answer.merit <= (1 + SAME_MISFIT) * best:
         if restarts.kind == HOP:
             tally.n_returns += 1
         elif restarts.kind == AFAR:
@@ -65,7 +65,7 @@ cdef void count_start(
 
 cdef inline bint is_far(const Answers* answers, Row row) noexcept nogil:
     """Whether the best answer so far misses by too much to hint at one that is met."""
-    return row.problem.options.noisy or least_rank(answers) > FAR_MISFIT * count_targets(row)
+    return row.problem.options.noisy or least_merit(answers) > FAR_MISFIT * count_targets(row)
 
 
 cdef bint is_undisputed(const Tally* tally, const Restarts* restarts, const Answers* answers, Row row) noexcept nogil:
@@ -89,7 +89,7 @@ cdef bint is_worth_a_hop(const Tally* tally, const Restarts* restarts, const Ans
     if tally.n_met or restarts.n_starts < HOPEFUL_STARTS or row.problem.options.noisy:
         return False
     return (tally.n_idle_hops < IDLE_HOPS and tally.n_returns < RETURNS
-            and least_rank(answers) < HOP_MISFIT * count_targets(row))
+            and least_merit(answers) < HOP_MISFIT * count_targets(row))
 
 
 cdef inline bint is_worth_softening(const Tally* tally, const Restarts* restarts, Row row) noexcept nogil:

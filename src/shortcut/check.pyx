@@ -127,7 +127,7 @@ cdef void check_points(Shortcut* c, int count) noexcept nogil:
         row = &c.rows[slot]
         row.n_checks += 1
         if met >> k & 1:
-            report_met(c.batch, row.index, misfit, evaluations_in(c, slot))
+            deliver_met(c.batch, row.index, misfit, evaluations_in(c, slot))
             c.free |= <Slots>1 << slot
         elif outside >> k & 1:
             hand_over(c, slot, c.points + slot * c.problem.p)

@@ -107,7 +107,7 @@ cdef inline void end_descent(Solver* s, int slot, const Outcome* outcome) noexce
     cdef Report ended
     if s.plan.rules.takes_first_met and (outcome.met & s.inside) >> slot & 1:
         read_point(s.descent.step.x, slot, p, batch.x + index * p)
-        report_met(batch, index, lane_value(&s.misfit, slot), lane_value(&s.n_evals, slot))
+        deliver_met(batch, index, lane_value(&s.misfit, slot), lane_value(&s.n_evals, slot))
     else:
         ended = report_on(s, slot, outcome)
         if continue_search(search, &ended):

@@ -2,6 +2,9 @@
 from core cimport Matrix
 from simd.lanes cimport clip, lane, less, mask_of, only, smaller, splat, where
 
+# A wide range counts as a value a little inside its edge nearest the mean, where most outputs in it lie. In spreads:
+cdef const double RANGE_MARGIN = 0.2, RANGE_VARIANCE = 0.05
+
 
 cdef inline void weigh_evidence(
     const Features* features, const Question* q, lane* precisions, lane* evidence
@@ -13,14 +16,14 @@ cdef inline void weigh_evidence(
     cdef lane weight, low, high, width, margin, variance
     cdef double least = 1e-6 + max(features.unexplained, 0.0), inverse
     cdef int j
-    for j in range(aims.m):
+    for j in range(q.problem.m):
         weight, inverse = aims.weight[j] * spread[j], 1 / spread[j]
         low, high = (aims.low[j] - mean[j]) * inverse, (aims.high[j] - mean[j]) * inverse
         width = high - low
-        margin = smaller(0.5 * width, splat(0.2))
-        variance = smaller(width * width * (1.0 / 12), splat(0.05)) + least
+        margin = smaller(0.5 * width, splat(RANGE_MARGIN))
+        variance = smaller(width * width * (1.0 / 12), splat(RANGE_VARIANCE)) + least
         if q.problem.options.noisy:
-            variance = variance + q.unit * q.unit / (weight * weight)
+            variance = variance + q.noise_unit * q.noise_unit / (weight * weight)
         precisions[j] = only(less(splat(0), weight), splat(spread[j]) / variance)
         evidence[j] = only(less(splat(0), weight), clip(splat(0), low + margin, high - margin) * precisions[j])
 

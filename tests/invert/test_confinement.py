@@ -124,3 +124,11 @@ def test_companion_graphs_must_fit_the_network():
     for companions in ({"monitor": other}, {"monitor": net, "n_relations": 2}, {"sampler": net}, {"std": other}):
         with pytest.raises(ValueError, match="out of range"):
             _core.Network(*net, None, None, None, None, **companions)
+
+
+def test_a_monitor_that_never_binds_leaves_the_start_for_a_target_with_gaps():
+    rows = np.random.default_rng(0).uniform(-1, 1, (500, 2))
+    net = reference.random_network((2, 16, 4))
+    targets = np.where([True, False, False, False], np.nan, net.predict(rows))
+    result = bs.invert(watched(net, rows, lambda x: x[:, :1] / 9), targets, max_iter=1, max_starts=1)
+    assert np.median(np.linalg.norm(result.x - rows, axis=1)) < 0.02
