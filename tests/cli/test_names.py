@@ -38,6 +38,9 @@ def prepare(column, name):
         ("superplasticiser", "superplasticizer"),
         ("T/K", "T"),
         ("x_1", "x1"),
+        ("X01", "x1"),
+        ("temp_degC", "temperature"),
+        ("temp_set", "temperature"),
         ("Bob's water", "water"),
     ],
 )

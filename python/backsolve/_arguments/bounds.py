@@ -77,9 +77,14 @@ def _as_pairs(argument: str, entries: list[Any]) -> Floats | None:
 
 
 def _means_pairs(argument: str, entries: list[Any], pairs: Floats, n_pairs: int | None) -> bool:
-    """Two pairs could as well be lower and upper. The reading whose bounds are in order holds, unless both are."""
+    """Two pairs could as well be lower and upper. The reading whose bounds are in order holds, unless both are.
+
+    Pairs that would leave no input free, as in [[0, 0], [1, 1]], are lower and upper.
+    """
     sides = as_real(argument, entries)
     as_pairs, as_sides = (pairs[:, 0] <= pairs[:, 1]).all(), (sides[0] <= sides[1]).all()
+    if as_sides and (pairs[:, 0] == pairs[:, 1]).all():
+        return False
     if as_pairs and as_sides and sides[0, 1] != sides[1, 0]:
         (a, b), (c, d) = sides.tolist()
         each = "input" if n_pairs == 2 else "row"

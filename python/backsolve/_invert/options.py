@@ -176,11 +176,13 @@ def _looks_like_covariance(square: Any, rows_agree: bool) -> bool:
     std = np.sqrt(matrix.diagonal())
     scale = np.outer(std, std)
     below_one = (abs(matrix) <= (1 - 1e-9) * scale) | np.eye(len(std), dtype=bool)
-    return _is_symmetric(matrix, scale) and (not rows_agree or bool(below_one.all()))
+    if rows_agree:
+        return _is_symmetric(matrix, scale) and bool(below_one.all())
+    return _is_symmetric(matrix, scale, 1e-3)  # as typed, to a few digits
 
 
-def _is_symmetric(matrix: Floats, scale: Floats) -> bool:
-    return bool((abs(matrix - matrix.T) <= 1e-6 * scale).all())
+def _is_symmetric(matrix: Floats, scale: Floats, tolerance: float = 1e-6) -> bool:
+    return bool((abs(matrix - matrix.T) <= tolerance * scale).all())
 
 
 def read_reference(reference: Any, inputs: Columns) -> Option:

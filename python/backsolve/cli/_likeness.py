@@ -41,17 +41,21 @@ class Wording:
         if self._numbers != other._numbers or self.letters[0] != other.letters[0]:
             return False
         short, long = sorted((self._stem, other._stem), key=len)
-        is_stub = len(short) >= _SHORTEST_STUB and long.startswith(short)
-        return is_stub or sorted(short) == sorted(long) or _ratio(short, long) >= _TYPO
+        return _is_same_word(short, long) or sorted(short) == sorted(long) or _ratio(short, long) >= _TYPO
 
     def _is_within(self, other: "Wording") -> bool:
-        return other._all_words.issuperset(self._words) and (
+        return all(any(_is_same_word(word, theirs) for theirs in other._all_words) for word in self._words) and (
             len(self.letters) >= _SHORTEST_WORD or other._words[: len(self._words)] == self._words
         )
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\d+|[^\W\d_]+", text)
+    return re.findall(r"[1-9]\d*|0(?!\d)|[^\W\d_]+", text)  # numbers without their leading zeros
+
+
+def _is_same_word(first: str, second: str) -> bool:
+    short, long = sorted((first, second), key=len)
+    return short == long or (len(short) >= _SHORTEST_STUB and not short.isdigit() and long.startswith(short))
 
 
 def _ratio(first: str, second: str) -> float:
