@@ -119,6 +119,11 @@ def test_a_covariance_is_no_standard_deviation(invert, n):
         invert(SAME, np.zeros((n, 2)), sigma=1, prior=bs.Gaussian(0, std=matrix))
 
 
+def test_a_covariance_as_typed():
+    with pytest.raises(ValueError, match="sigma looks like a covariance"):
+        bs.invert(SAME, np.zeros((5, 2)), sigma=[[1, 0.3334], [0.3333, 4]])
+
+
 def test_a_square_sigma_by_row_is_still_read():
     for sigma in ([[1, 2], [3, 4]], np.full((2, 2), 0.1), [[1, 2], [2, 1]]):
         assert_allclose(bs.invert(SAME, np.zeros((2, 2)), sigma=sigma, covariance=True).std, sigma)
