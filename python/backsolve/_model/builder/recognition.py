@@ -6,7 +6,7 @@ the place of f.
 
 "Equal" means within f's own rounding, which is measured by disturbing each intermediate result. So 1 + erf(z) may be 0
 where a GELU is merely tiny, but an epsilon that was added on purpose is noticed. Nothing can hide between the probes,
-because f may switch branches only at z = 0, and each of its steps must vary visibly.
+because f may switch branches only at z = 0, abruptly or smoothly, and each of its steps must vary visibly.
 """
 
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ _SIZES = (1, 1e-9, 0.03, 0.2, 0.55, 1.6, 2.3, 3.4, 5, 8, 14, 25, 45, 200, 1e4, 1
 _PROBES = np.outer(_SIZES, [1, -1]).reshape(-1, 1)  # the first two are 1 and -1
 _MAY_OVERFLOW = abs(_PROBES) > 100  # as exp(z) / (1 + exp(z)) does
 _MOST_STEPS = 16  # in one spelling
+_MOST_POWER = 4  # a higher one is a switch at 1, as in Hill's function
 _LEAST_NOISE = 2e-12  # constants such as √(2/π) are often written to ten digits
 _NOISE = np.sin(np.arange(4.0 * _MOST_STEPS * 5 * len(_PROBES)) ** 2).reshape(-1, 5, len(_PROBES), 1)  # as if random
 _NOISE[:, 0] = 0  # the first of the five evaluations is undisturbed
@@ -81,7 +82,9 @@ def _bottlenecks(tape: Tape, terms: Terms) -> Iterator[tuple[list[Terms], list[S
 
 def _may_be_part(step: Step) -> bool:
     """Of an activation. Those that repeat or jump could hide something between the probes."""
-    return step.is_elementwise and step.kind != Kind.ARCTAN2 and step.activation not in ("sin", "cos", "floor")
+    name, _, exponent = step.activation.partition(":")
+    is_steep = name == "power" and abs(float(exponent)) > _MOST_POWER
+    return step.is_elementwise and step.kind != Kind.ARCTAN2 and name not in ("sin", "cos", "floor") and not is_steep
 
 
 def _operands(step: Step, terms: Terms) -> list[Terms]:
@@ -159,6 +162,9 @@ class _Probing:
             self._require_switch_at_zero(first[0] - others[0][0])
         elif step.kind == Kind.GATE or step.activation.startswith(("relu", "leaky_relu", "elu", "abs", "step")):
             self._require_switch_at_zero(first[0])
+        elif step.kind == Kind.SCALE:  # a smooth step turns where its argument changes sign
+            for side in (first[0][::2], first[0][1::2]):
+                self.is_sound &= ~((side > 0).any(axis=0) & (side < 0).any(axis=0))
         return (terms["scale"] * (values * disturbed + terms["offset"]) + terms["shift"]) * disturbed[:, ::-1]
 
     def _require_switch_at_zero(self, switch: Any) -> None:
