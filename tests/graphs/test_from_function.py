@@ -66,6 +66,11 @@ CODE = [
     lambda x: np.logaddexp.reduce(x, 1) + np.add.reduce(x.T) + np.trapezoid(x, [0, 1, 3, 4]),
     lambda x: np.hstack([x.cumprod(1), np.maximum.accumulate(x, 1), np.diff(x, 2)]),
     lambda x: np.interp(x, [-1, 0, 0.5, 1.5], [3, 1, 4, 1]) + np.polyval([1, -2, 3], x),
+    lambda x: np.interp(x, [-1, 0, 0, 1], [3, 1, 4, 2], left=0, right=np.nan) + np.interp(x, [0, 1], [2, 5]),
+    lambda x: np.stack([np.interp([-1, 0, 0.4, 2, 4, 5], [0, 1, 2, 4], row) for row in x]),
+    lambda x: np.array([0, 0.5, 2, 0]) ** np.exp(x),
+    lambda x: np.where((x > [-np.inf, 0, 0, -1]) & (x <= np.inf), x, 7),
+    lambda x: np.divide(1, x, out=np.ones_like(x), where=x > 0) + np.linalg.multi_dot([x, W, W.T]),
     lambda x: np.select([x < -1, x < 1], [x, x**2], 5),
     lambda x: (x > 0).sum(1) + (x > 1).any(1) - (x > -1).all(1) * 1.5,
     lambda x: ((x > 0) + (x > 1)) * 1.0 + ((x > 0) ^ (x < 1)) + (np.rint(x) == 1).astype(int),
@@ -84,6 +89,28 @@ def test_ordinary_code(function):
     with np.errstate(invalid="ignore"):
         expected = function(X).reshape(len(X), -1)
     assert_allclose(bs.from_function(function, 4).predict(X), expected, rtol=1e-11, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("function", "gradient"),
+    [
+        (lambda x: np.logaddexp(x[:, 0], x[:, 1]), [0.5, 0.5, 0]),
+        (lambda x: np.logaddexp(x[:, 0], 1) + np.logaddexp(1, x[:, 2]), [0.5, 0, 0.5]),
+        (lambda x: np.logaddexp(x[:, 0], 2 - x[:, 0]), [0, 0, 0]),
+        (lambda x: np.logaddexp.reduce(x, 1), [1 / 3] * 3),
+        (lambda x: np.interp(x - [1, 0, -1], [0, 1, 2], [0, 3, 6]).sum(1), [3, 3, 3]),
+    ],
+)
+def test_a_smooth_function_has_its_slope_at_ties_and_knots(function, gradient):
+    assert_allclose(bs.from_function(function, 3).jacobian(np.ones((1, 3)))[0, 0], gradient, rtol=1e-14)
+
+
+def test_a_steep_table_keeps_the_digits_of_its_small_values():
+    def function(x):
+        return np.interp(x, np.arange(60), np.exp(-np.arange(60)))
+
+    x = np.array([[0.5], [20.3], [58.9]])
+    assert_allclose(bs.from_function(function, 1).predict(x), function(x), rtol=1e-14)
 
 
 def test_code_that_overflows_far_from_its_data_is_not_refused():
@@ -120,6 +147,8 @@ def assigned_into_an_array(x):
         (lambda x: W[0][(x[:, 0] > 0).astype(int)], "np.asarray"),
         (lambda x: math.exp(x[0, 0]) * x, "math module"),
         (lambda x: np.asarray(x) @ W, "np.asarray"),
+        (lambda x: np.tanh(W.T.dot(x.T)).T, "write W @ x"),
+        (lambda x: np.interp(x, [2, 1], [0, 1]), "increasing order"),
         (lambda x: np.exp(np.mean([x, x], 0)), "np.stack"),
         (lambda x: np.array(x, float), "np.array"),
         (lambda x: special.softmax(x, axis=1), "np.asarray"),

@@ -48,7 +48,11 @@ def _shortcuts(tape: Tape, kind: Kind, a: Terms, b: Terms) -> list[_Case]:
     alike = (a["value"] == b["value"]) & (a["offset"] == b["offset"])
     match kind:
         case Kind.ADD:
-            return [(known, lambda a, b: _shifted(tape, a, b)), (alike, _merged)]
+            return [
+                (known & np.isinf(b["shift"]), lambda _, b: b),  # as in a comparison with an open limit
+                (known, lambda a, b: _shifted(tape, a, b)),
+                (alike, _merged),
+            ]
         case Kind.MULTIPLY:
             same = alike & (a["scale"] == b["scale"]) & (a["shift"] == b["shift"])
             return [(known, lambda a, b: scaled(a, b["shift"])), (same, lambda a, _: activate(tape, "square", a))]

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import contraction
+from .terms import is_constant
 from .traced import FUNCTIONS, UFUNCS, Traced, find_traced, lifted
 from .ufuncs import where
 
@@ -164,12 +165,25 @@ def _trapezoid(y: Any, x: Any = None, dx: float = 1.0, axis: int = -1) -> Any:
     return _sum((y[..., 1:] + y[..., :-1]) * steps, -1) / 2
 
 
-def _interp(x: Any, xp: Any, fp: Any) -> Any:
-    """The first value, plus the part of each segment's rise that lies left of x."""
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    """Each x takes the line of its own segment alone, so small values keep their digits and a knot has a slope."""
     if find_traced(xp) is not None:
         raise ValueError("numpy.interp is not supported with computed positions xp")
-    shares = np.clip((np.expand_dims(x, -1) - xp[:-1]) / np.diff(xp), 0, 1)
-    return fp[0] + shares @ np.diff(fp)
+    xp, (x, fp) = np.asarray(xp, float), lifted(x, fp)
+    widths = np.diff(xp)
+    if not len(widths) or not (widths >= 0).all():
+        raise ValueError("numpy.interp needs two or more positions xp, in increasing order")
+    segments = (xp[:-1], fp[:-1], np.diff(fp) / np.where(widths > 0, widths, 1))
+    if is_constant(x.terms).all():
+        chosen = np.searchsorted(xp[1:-1], x.terms["shift"], "right")
+        start, value, slope = (column[chosen] for column in segments)
+    else:
+        is_within = -np.diff((x[..., None] >= np.r_[-np.inf, xp[1:-1], np.inf]).astype(float))
+        start, value, slope = (is_within @ column for column in segments)
+    inside = value + slope * (x - start)
+    return _select(
+        [x < xp[0], x > xp[-1]], [fp[0] if left is None else left, fp[-1] if right is None else right], inside
+    )
 
 
 def _polyval(p: Any, x: Any) -> Any:
@@ -232,6 +246,7 @@ FUNCTIONS.update(
         np.dot: contraction.dot,
         np.inner: contraction.inner,
         np.tensordot: contraction.tensordot,
+        np.linalg.multi_dot: partial(reduce, np.dot),
         np.linalg.solve: _solve,
         np.outer: lambda a, b: np.multiply.outer(np.ravel(a), np.ravel(b)),
         np.trace: lambda a, offset=0, axis1=0, axis2=1: _sum(np.diagonal(a, offset, axis1, axis2), -1),

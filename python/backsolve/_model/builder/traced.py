@@ -26,8 +26,9 @@ UFUNCS: dict[str, Callable[..., Any]] = {}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 CONVERSION = (
-    "converting to a plain array is not supported, as np.array, np.asarray, np.c_, and indexing or assigning into an "
-    "array do; use the values as they are, join them with np.stack, or assign into np.zeros_like(x, shape=...)"
+    "converting to a plain array is not supported, as np.array, np.asarray, np.c_, W.dot(x), and indexing or "
+    "assigning into an array do; use the values as they are, write W @ x, join them with np.stack, or assign into "
+    "np.zeros_like(x, shape=...)"
 )
 _METHODS = (
     *("all", "any", "clip", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat"),
@@ -173,7 +174,10 @@ class Traced(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         operands = inputs if name in ("matmul", "vecdot") else map(self.lift, inputs)
+        chosen = options.pop("where", None) if method == "__call__" and out else None
         result = _call(name, UFUNCS.get(name), *operands, **options)
+        if chosen is not None:
+            result = np.where(chosen, result, out[0])
         return _delivered(result, out and out[0])
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: dict[str, Any]) -> Any:

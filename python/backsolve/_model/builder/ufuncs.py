@@ -57,7 +57,7 @@ def _divide(a: Traced, b: Traced) -> Any:
 
 def _power(base: Traced, exponent: Traced) -> Any:
     if not is_constant(exponent.terms).all():
-        return np.exp(exponent * np.log(base))
+        return _computed_power(base, exponent)
     shape = np.broadcast_shapes(base.shape, exponent.shape)
     result = base.holding(np.broadcast_to(base.terms, shape)).astype(float)
     exponents = np.broadcast_to(exponent.terms["shift"], shape)
@@ -65,6 +65,13 @@ def _power(base: Traced, exponent: Traced) -> Any:
         at = exponents == value
         result[at] = _POWERS[value](result[at]) if value in _POWERS else result[at].activate(f"power:{value}")
     return result
+
+
+def _computed_power(base: Any, exponent: Any) -> Any:
+    """A constant base may be 0, as the first of a list of doses is, and has no logarithm then."""
+    is_zero = is_constant(base.terms) & (base.terms["shift"] == 0)
+    power = np.exp(exponent * np.log(base + 1.0 * is_zero))
+    return where(is_zero, where(exponent < 0, np.inf, exponent == 0), power) if is_zero.any() else power
 
 
 def _greater(a: Any, b: Any) -> Traced:
@@ -98,7 +105,12 @@ def _rint(z: Any) -> Any:
 
 
 def _logaddexp(a: Any, b: Any) -> Any:
-    return np.maximum(a, b) + (-abs(a - b)).activate("softplus")
+    for z, other in ((a, b), (b, a)):
+        if is_constant(other.terms).all() and not other.terms["shift"].any():
+            return (z + other).activate("softplus")
+    gap = abs(a - b)
+    at_ties = (a + b) / 2 + np.log(2)  # where the kinks of the maximum and the gap would give a wrong slope
+    return where(gap > 0, np.maximum(a, b) + (-gap).activate("softplus"), at_ties)
 
 
 def _outer(name: str, a: Traced, b: Traced) -> Any:
