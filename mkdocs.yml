@@ -20,10 +20,12 @@ nav:
   - index.md
   - fitting.md
   - inverting.md
+  - categories.md
   - networks.md
   - graphs.md
   - shapes.md
   - importing.md
+  - keras.md
   - command-line.md
   - plots.md
   - dask.md
