@@ -24,6 +24,7 @@ Y = NET.predict(X)
 Y[3], Y[4, 0], Y[5] = np.nan, np.nan, 99
 ALONE = np.arange(N)[:, None] == 17  # the row that has a chunk to itself
 ARRAYS = ("x", "status", "solved", "converged", "misfit", "n_evals", "predicted", "at_bound", "novelty")
+ARRAYS += ("predicted_std",)
 
 
 def chunked(array):
@@ -67,10 +68,7 @@ def assert_same(lazy, expected, names=ARRAYS):
     for name, array, values in zip(names, arrays, dask.compute(*arrays), strict=True):
         assert (array.shape, array.dtype) == (values.shape, values.dtype)
         for found in (values, getattr(whole, name)):
-            if name == "novelty":  # BLAS computes it, and may round by the size of the batch
-                np.testing.assert_allclose(found, expected.novelty)
-            else:
-                assert_array_equal(found, getattr(expected, name), strict=True, err_msg=name)
+            assert_array_equal(found, getattr(expected, name), strict=True, err_msg=name)
 
 
 @pytest.mark.parametrize("case", CASES)

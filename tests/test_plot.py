@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.path import Path
 from numpy.testing import assert_allclose, assert_array_equal
 
 import backsolve as bs
@@ -60,13 +61,46 @@ def test_descent_has_a_curve_for_each_valid_row():
     assert_array_equal(gradient.lines[1].get_ydata(), result.history.gradient_norm[2])
 
 
-def test_answers_are_split_by_status_and_the_outline_has_novelty_one():
+def test_answers_are_split_by_status_and_the_outline_holds_the_data():
     result = bs.invert(ADD, [0.5, 1, 99, np.nan])
     drawn = lines(plot.answers(result, X=X).axes[0])
     assert_array_equal(drawn["SOLVED (2)"], result.x[:2])
     assert_array_equal(drawn["BEST_FIT (1)"], result.x[2:3])
     assert_array_equal(drawn["training inputs"], X)
-    assert_allclose(ADD.domain.novelty(drawn["domain (95%)"]), 1, rtol=1e-3)
+    assert 0.85 < Path(drawn["domain (95%)"][:-1]).contains_points(X).mean() < 1
+
+
+def test_the_outline_of_a_ring_has_a_hole():
+    angles, radii = np.random.default_rng(0).uniform([0, 0.8], [2 * np.pi, 1], (500, 2)).T
+    net = ADD.with_domain(np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None])
+    drawn = lines(plot.answers(bs.invert(net, [0], fixed={0: 0, 1: 0})).axes[0])
+    assert_array_equal(drawn["EXTRAPOLATED (1)"], [[0, 0]])
+    distances = np.hypot(*drawn["domain (95%)"].T)
+    assert 0.65 < np.nanmin(distances) < 0.85
+    assert 0.95 < np.nanmax(distances) < 1.2
+
+
+def test_bars_and_bands_are_the_networks_error():
+    y = X.sum(axis=1) + np.random.default_rng(1).normal(0, 0.1, len(X))
+    net = ADD.with_domain(X, y)
+    bars = np.array(plot.predictions(net, X, y).axes[0].collections[0].get_segments())
+    assert_allclose(np.ptp(bars[:, :, 1], axis=1), 2 * 1.96 * net.predict(X, return_std=True)[1][:, 0])
+
+    axes = plot.profile(net, [0.5, 0.3]).axes[0]
+    line = np.column_stack([axes.lines[0].get_xdata(), np.full(201, 0.3)])
+    (middle, std), (band, shade) = net.predict(line, return_std=True), axes.collections
+    assert_array_equal(axes.lines[0].get_ydata(), middle[:, 0])
+    assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx((middle + 1.96 * std).max())
+    shaded = np.any([path.contains_points(line * [1, 0] + [0, 0.5]) for path in shade.get_paths()], axis=0)
+    assert_array_equal(shaded, net.novelty(line) > 1.4)
+
+
+def test_a_profile_needs_bounds_and_one_point():
+    assert len(plot.profile(ADD).axes) == 2
+    with pytest.raises(ValueError, match="one row"):
+        plot.profile(ADD, X)
+    with pytest.raises(ValueError, match="no finite bounds"):
+        plot.profile(bs.Network([[[1]]], [[0]]))
 
 
 @pytest.mark.parametrize(("p", "n_panels"), [(1, 1), (3, 3), (7, 10)])

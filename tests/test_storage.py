@@ -73,6 +73,10 @@ def test_file_of_format_version_1_opens():
     assert (net.report.epochs, net.report.stop_reason) == (92, "max_width")
     assert net.report.held_out_rmse == (0.02025467051009373, 0.1311303872357367)
     assert net.report.history[4].layer_sizes == (3, 5, 4, 2)
+    offset = np.array([0.5, -0.2, 30])
+    distance = np.sqrt(offset @ np.linalg.solve(net.domain.covariance, offset))
+    np.testing.assert_allclose(net.novelty(net.domain.mean + offset), distance / net.domain.radius, rtol=1e-5)
+    assert np.isnan(net.predict([2, 0.5, 150], return_std=True)[1]).all()
 
 
 def test_file_of_format_version_2_opens():
@@ -85,6 +89,11 @@ def test_file_of_format_version_2_opens():
     np.testing.assert_array_equal(net.bounds, old.bounds)
     np.testing.assert_array_equal(net.domain.covariance, old.domain.covariance)
     assert net.report == old.report
+    (_, std), novelty = net.predict(point := [2, 0.5, 150], return_std=True), net.novelty(point)
+    kept = [0.0111903267, 0.0119172562, 0.00930425564, 0.00958361628, 0.0097748855, 1.13702511]
+    np.testing.assert_allclose([*std[0], *novelty], kept, rtol=1e-7)
+    assert net._description.support.sampler
+    assert net._description.error.loadings.shape == (5, 5)
 
 
 @pytest.mark.parametrize("seed", range(20))

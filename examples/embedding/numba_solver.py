@@ -1,5 +1,7 @@
 """A Numba function that inverts one row at a time. It needs no C compiler: the network is made from its arrays.
 
+Those hold its bounds and moments. For the shape of its domain, and so for BS_EXTRAPOLATED, use `backsolve export`.
+
 From Python:
 
     with planned(backsolve.load(MODEL)) as plan:

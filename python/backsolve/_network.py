@@ -3,9 +3,9 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,18 +13,21 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arguments.categories import Labels
 from ._arguments.columns import Columns
-from ._arguments.tables import Floats, Names, check_finite, contiguous, spelled_as
+from ._arguments.tables import Floats, Names, check_finite, contiguous, shared_row_labels, spelled_as
 from ._files import storage
 from ._model import nesting
 from ._model.activations import parse_activation
 from ._model.builder import Traced
-from ._model.compiling import compile_graph
+from ._model.compiling import compile_network
 from ._model.description import Description
 from ._model.domain import Domain
+from ._model.estimation import Unseen, choose_unseen, learn
 from ._model.graph import Graph, Operation
 from ._model.report import Report
 from ._runtime.batches import Poll, run_in_chunks
 from ._runtime.limits import check_memory
+
+_PUBLIC_FIELDS = ("bounds", "input_names", "output_names", "domain", "report")
 
 
 class NotAChainError(ValueError, AttributeError):
@@ -100,28 +103,63 @@ class Network:
         """One name a layer, the output layer's last."""
         return tuple(layer.activation for layer in self._layers("activations"))
 
-    def predict(self, X: Any, *, workers: int | None = None) -> Floats:
-        """The outputs ``(n, m)`` of inputs ``(n, p)``."""
+    @overload
+    def predict(self, X: Any, *, return_std: Literal[False] = False, workers: int | None = None) -> Floats: ...
+    @overload
+    def predict(self, X: Any, *, return_std: Literal[True], workers: int | None = None) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, *, return_std: bool = False, workers: int | None = None) -> Any:
+        """The outputs ``(n, m)`` of inputs ``(n, p)``.
+
+        With `return_std`, also the standard deviation of their errors against new rows like the training rows, those
+        rows' noise included. It is NaN if the error is not known.
+        """
+        if return_std:
+            rows = self._plain_rows("std", X)
+            return self.predict(rows, workers=workers), self._predict_std(rows, workers)
         if type(X) is not np.ndarray and isinstance(X := nesting.match_inputs(X, self._inputs), Traced):
-            return nesting.call(self._description, X)  # type: ignore[return-value]
+            return nesting.call(self._description, X)
         return self._evaluate(self._compiled.predict, X, (self.n_outputs,), self._n_weights, workers)
 
     def jacobian(self, X: Any, *, workers: int | None = None) -> Floats:
         """The derivatives ``(n, m, p)`` of the outputs by the inputs."""
-        if isinstance(X, Traced):
-            raise ValueError("a network's jacobian is not supported inside a traced function; only its predict is")
-        p, m = self.n_inputs, self.n_outputs
-        return self._evaluate(self._compiled.jacobian, X, (m, p), self._n_weights * (1 + min(p, m)), workers)
+        rows, p, m = self._plain_rows("jacobian", X), self.n_inputs, self.n_outputs
+        return self._evaluate(self._compiled.jacobian, rows, (m, p), self._n_weights * (1 + min(p, m)), workers)
 
-    def with_domain(self, X: Any) -> "Network":
-        """A copy that knows the range, mean and covariance of `X`, its training inputs. No row is kept."""
+    def novelty(self, X: Any, *, workers: int | None = None) -> Floats:
+        """How unlike the training inputs each row is, ``(n,)``. 1 is their 95th percentile. NaN without a domain."""
+        support = self._description.known_support
+        cost = support.monitor.cost if support else 0
+        return self._evaluate(self._compiled.novelty, self._plain_rows("novelty", X), (1,), cost, workers)[:, 0]
+
+    def with_domain(self, X: Any, Y: Any = None) -> "Network":
+        """A copy that knows where it can be trusted, and with `Y` how wrong it is there. No row is kept.
+
+        Args:
+            X: Its training inputs, or others like them.
+            Y: Their true outputs, with NaN for what was not measured. On rows that a network was trained on it errs
+                less than on new ones, so rows that it has not seen give the honest error.
+        """
         table = self._inputs.read_ignoring("X", X, self._description.graph.unread_inputs)
         rows = table.values.astype(float, copy=False)
         if not len(rows):
             raise ValueError("X has no rows; expected the network's training inputs")
         check_finite("X", rows)
         names = spelled_as(self.input_names, table.names or ()) if self.input_names else table.names
-        return self._replace(bounds=(rows.min(0), rows.max(0)), domain=Domain.of(rows), input_names=names)
+        net = replace(self._description, input_names=names)
+        if Y is None:
+            return self._of(learn(net, rows))
+        outputs = self._outputs.read("Y", Y)
+        shared_row_labels([("X", table.row_labels), ("Y", outputs.row_labels)])
+        measured = outputs.values.astype(float, copy=False)
+        if len(measured) != len(rows):
+            raise ValueError(f"X has {len(rows):,} rows and Y has {len(measured):,}; expected the same number")
+        if np.isinf(np.fmin.reduce(measured, axis=None)) or np.isinf(np.fmax.reduce(measured, axis=None)):
+            raise ValueError("Y holds inf; expected finite numbers, or NaN for what was not measured")
+        if not len(known := np.flatnonzero(~np.isnan(np.fmax.reduce(measured, axis=1)))):
+            raise ValueError("Y is all NaN; expected the true outputs of X")
+        chosen = known[choose_unseen(len(known), self.n_inputs, self.n_outputs)]
+        unseen = Unseen(rows[chosen], measured[chosen], self.predict(rows[chosen]))
+        return self._of(learn(replace(net, output_names=self.output_names or outputs.names), rows, measured, unseen))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.npz`` or ``.onnx`` file, whole or not at all."""
@@ -141,7 +179,7 @@ class Network:
 
     def __setstate__(self, description: Description) -> None:
         graph = description.graph
-        vars(self).update({field.name: getattr(description, field.name) for field in fields(description)[1:]})
+        vars(self).update({name: getattr(description, name) for name in _PUBLIC_FIELDS})
         vars(self).update(
             _description=description, n_inputs=graph.n_inputs, n_outputs=graph.n_outputs, layer_sizes=graph.layer_sizes
         )
@@ -179,7 +217,16 @@ class Network:
 
     @cached_property
     def _compiled(self) -> _core.Network:
-        return compile_graph(self._description.graph, self.bounds, self.domain)
+        return compile_network(self._description)
+
+    def _plain_rows(self, wanted: str, X: Any) -> Floats:
+        if isinstance(X := nesting.match_inputs(X, self._inputs), Traced):
+            raise ValueError(f"a network's {wanted} is not supported inside a traced function; only its predict is")
+        return self._inputs.read_ignoring("X", X, self._description.graph.unread_inputs).values
+
+    def _predict_std(self, X: Any, workers: int | None = None) -> Floats:
+        cost = error.std.cost if (error := self._description.error) else 0
+        return self._evaluate(self._compiled.predict_std, X, (self.n_outputs,), cost, workers)
 
     def _evaluate(
         self, kernel: Callable[[Floats, Floats], None], X: Any, shape: tuple[int, ...], cost: int, workers: int | None

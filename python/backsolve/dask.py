@@ -115,6 +115,7 @@ class LazyInversion:
     misfit = _lazy("misfit")
     n_evals = _lazy("n_evals")
     predicted = _lazy("predicted")
+    predicted_std = _lazy("predicted_std")
     at_bound = _lazy("at_bound")
     novelty = _lazy("novelty")
     p_value = _lazy("p_value")

@@ -8,23 +8,34 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from ._arguments.columns import Columns
 from ._arguments.tables import Floats, shared_row_labels
 from ._invert import Inversion, Iteration, Status
+from ._model.compiling import evaluate
+from ._model.domain import EDGE
 from ._network import Network, check_network
 from ._runtime.optional import require
 
 _pyplot = require("matplotlib.pyplot", "plot")
+_contours = require("contourpy", "plot")
 
-__all__ = ["answers", "descent", "history", "predictions"]
+__all__ = ["answers", "descent", "history", "predictions", "profile"]
 
 Selection = str | int | Sequence[str | int] | None
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers
-_BLUE, _ORANGE, _RED, _GREY = "#0072B2", "#E69F00", "#D55E00", "0.55"
-_STYLES = {Status.SOLVED: (_BLUE, "o"), Status.BEST_FIT: (_ORANGE, "s"), Status.LIMIT: (_RED, "x")}
+_BLUE, _ORANGE, _RED, _PURPLE, _GREY = "#0072B2", "#E69F00", "#D55E00", "#CC79A7", "0.55"
+_STYLES = {
+    Status.SOLVED: (_BLUE, "o"),
+    Status.EXTRAPOLATED: (_PURPLE, "^"),
+    Status.BEST_FIT: (_ORANGE, "s"),
+    Status.LIMIT: (_RED, "x"),
+}
 _MOST_PANELS, _MOST_INPUTS, _MOST_POINTS, _MOST_CURVES, _MOST_TICKS = 9, 5, 5000, 50, 14
+_MOST_BARS, _PROFILE_POINTS, _DRAWS, _CELLS = 300, 201, 40_000, 64
+_Z = 1.96  # standard deviations in a bar or a band
 
 
 def history(net: Network, *, outputs: Selection = None, figure: Any = None) -> Any:
@@ -52,27 +63,97 @@ def history(net: Network, *, outputs: Selection = None, figure: Any = None) -> A
 
 
 def predictions(net: Network, X: Any, Y: Any, *, outputs: Selection = None, figure: Any = None) -> Any:
-    """Predicted against actual values, with a panel for each output. The RMSE is over all rows that have both."""
+    """Predicted against actual values, with 95% error bars, a panel for each output. The RMSE is over all rows."""
     check_network(net)
     given = net._inputs.read("X", X)
     wanted = net._outputs.read("Y", Y)
     shared_row_labels([("X", given.row_labels), ("Y", wanted.row_labels)])
-    predicted, actual = net.predict(given.values), wanted.values
+    (predicted, std), actual = net.predict(given.values, return_std=True), wanted.values
     if len(actual) != len(predicted):
         raise ValueError(f"X has {len(predicted):,} rows and Y has {len(actual):,}; expected the same number")
     chosen = _choose("outputs", outputs, net._outputs, _MOST_PANELS)
     figure, panels = _panels(figure, len(chosen), width=3.8, height=3.8)
     for j, axes in zip(chosen, panels, strict=True):
         pairs = np.column_stack([actual[:, j], predicted[:, j]])
-        pairs = pairs[np.isfinite(pairs).all(axis=1)]
+        known = np.isfinite(pairs).all(axis=1)
+        pairs, reach = pairs[known], _Z * std[known, j]
         title = _literal(net._outputs.labels[j])
         if len(pairs):
             _scatter(axes, _thinned(pairs, _MOST_POINTS), _BLUE)
             axes.plot(*[[pairs.min(), pairs.max()]] * 2, color="0.2", linewidth=1)
             title += f"\nRMSE {np.sqrt(np.mean(np.diff(pairs) ** 2)):.3g}"
+            if np.isfinite(reach).any():
+                x, y, half = _thinned(np.column_stack([pairs, reach]), _MOST_BARS).T
+                axes.autoscale_view()
+                axes.set_autoscale_on(False)  # one long bar would shrink all else
+                axes.vlines(x, y - half, y + half, color=_BLUE, linewidth=0.7, alpha=0.35)
+                title += f", {np.mean(abs(pairs[:, 1] - pairs[:, 0]) <= reach):.0%} within their bars"
         axes.set(title=title, xlabel="actual", ylabel="predicted", aspect="equal")
     _note_omitted(figure, chosen, outputs, net._outputs)
     return figure
+
+
+def profile(
+    net: Network, x: Any = None, *, inputs: Selection = None, outputs: Selection = None, figure: Any = None
+) -> Any:
+    """Each output against each input through the point `x`, with its 95% error band. Grey is outside the domain.
+
+    Without `x`, the point is a typical one of the domain, or else the middle of the bounds.
+    """
+    check_network(net)
+    across = _choose("inputs", inputs, net._inputs, _MOST_INPUTS)
+    down = _choose("outputs", outputs, net._outputs, _MOST_INPUTS)
+    if net.bounds is None or not np.isfinite(np.array(net.bounds)[:, across]).all():
+        raise ValueError("the network has no finite bounds to draw between; expected those of net.with_domain(X)")
+    point = _typical(net, *net.bounds) if x is None else net._inputs.read("x", x).values.astype(float)
+    if len(point) != 1 or not np.isfinite(point).all():
+        raise ValueError(f"x is {np.array2string(point, threshold=8)}; expected one row of finite inputs")
+    figure = figure or _pyplot.figure(figsize=(2.6 * len(across) + 1, 2.2 * len(down) + 1), layout="constrained")
+    grid = figure.subplots(len(down), len(across), sharex="col", sharey="row", squeeze=False)
+    here, shown = net.predict(point)[0], []
+    for i, panels in zip(across, grid.T, strict=True):
+        labels, ends = net._inputs.categories.get(i), (net.bounds[0][i], net.bounds[1][i], point[0, i])
+        values = np.arange(len(labels)) if labels else np.linspace(min(ends), max(ends), _PROFILE_POINTS)
+        line = np.where(np.arange(net.n_inputs) == i, values[:, None], point)
+        (y, std), outside = net.predict(line, return_std=True), _is_outside(net, line)
+        low, high = y - _Z * std, y + _Z * std
+        shown += [y, low[~outside], high[~outside]]
+        for j, axes in zip(down, panels, strict=True):
+            if labels:
+                axes.errorbar(values, y[:, j], _Z * std[:, j], fmt="s", color=_BLUE, markersize=4)
+                axes.set_xticks(values, [_literal(str(label)) for label in labels])
+            else:
+                axes.plot(values, y[:, j], color=_BLUE)
+                axes.fill_between(values, low[:, j], high[:, j], color=_BLUE, alpha=0.2, linewidth=0)
+            edges = (values[:, None] + np.ptp(values) / max(len(values) - 1, 1) * np.array([-0.5, 0.5])).ravel()
+            shade = {"color": _GREY, "alpha": 0.2, "linewidth": 0, "transform": axes.get_xaxis_transform()}
+            axes.fill_between(edges, 0, 1, where=outside.repeat(2), label="outside the domain", **shade)
+            axes.plot(point[0, i], here[j], "o", color=_RED, markersize=4)
+            axes.set(xlabel=_literal(net._inputs.labels[i]), ylabel=_literal(net._outputs.labels[j]))
+            axes.label_outer()
+    for j, axes in zip(down, grid[:, 0], strict=True):  # the band outside the domain would dwarf the curves
+        heights = np.concatenate([part[:, j] for part in shown])
+        if len(heights := heights[np.isfinite(heights)]) and (margin := 0.08 * np.ptp(heights)):
+            axes.set_ylim(heights.min() - margin, heights.max() + margin)
+    _note_omitted(figure, down, outputs, net._outputs)
+    _note_omitted(figure, across, inputs, net._inputs)
+    return figure
+
+
+def _typical(net: Network, lower: Floats, upper: Floats) -> Floats:
+    """The mean, unless that lies in a hole."""
+    points = (net.domain.mean if net.domain else (lower + upper) / 2)[None].copy()
+    categories = list(net._inputs.categories)
+    points[:, categories] = np.rint(points[:, categories])
+    if net.novelty(points)[0] > 1 and (draws := _draw_inputs(net, list(range(net.n_inputs)))):
+        points = np.column_stack(list(draws.values()))
+        points[:, categories] = np.rint(points[:, categories])
+    return points[np.argsort(net.novelty(points))[:1]]
+
+
+def _is_outside(net: Network, rows: Floats) -> Any:
+    support = net._description.known_support
+    return ~support.holds(evaluate(support.monitor, rows)) if support else np.zeros(len(rows), bool)
 
 
 def descent(result: Iteration, *, figure: Any = None) -> Any:
@@ -100,7 +181,7 @@ def answers(result: Inversion, *, inputs: Selection = None, X: Any = None, figur
     chosen = _choose("inputs", inputs, net._inputs, _MOST_INPUTS, last=result._fixed_inputs)
     training = None if X is None else net._inputs.read("X", X).values
     shown = {status: _thinned(np.flatnonzero(result.status == status), _MOST_POINTS) for status in _STYLES}
-    size = max(len(chosen) - 1, 1)
+    size, draws = max(len(chosen) - 1, 1), _draw_inputs(net, chosen)
     figure = figure or _pyplot.figure(figsize=(2 * size + 3, 2 * size + 2.5), layout="constrained")
     grid = figure.subplots(size, size, sharex="col", sharey="row", squeeze=False)
     for row, column in np.ndindex(size, size):
@@ -109,7 +190,7 @@ def answers(result: Inversion, *, inputs: Selection = None, X: Any = None, figur
             axes.remove()
             continue
         pair = [chosen[column], chosen[row + 1]] if len(chosen) > 1 else chosen
-        _draw_domain(axes, net, pair, training)
+        _draw_domain(axes, net, pair, training, draws)
         for status, rows in shown.items():
             if len(rows):
                 points = result._points[rows][:, pair]
@@ -130,7 +211,7 @@ def answers(result: Inversion, *, inputs: Selection = None, X: Any = None, figur
     return figure
 
 
-def _draw_domain(axes: Any, net: Network, pair: list[int], training: Floats | None) -> None:
+def _draw_domain(axes: Any, net: Network, pair: list[int], training: Floats | None, draws: dict[int, Floats]) -> None:
     """Behind the answers. With a single input, only its bounds."""
     style = {"color": "0.2", "linewidth": 1}
     for side, bound in enumerate(net.bounds or ()):
@@ -141,13 +222,38 @@ def _draw_domain(axes: Any, net: Network, pair: list[int], training: Floats | No
         return
     if training is not None:
         _scatter(axes, _thinned(training, _MOST_POINTS)[:, pair], _GREY, label="training inputs")
-    if net.domain and net._inputs.categories.keys().isdisjoint(pair):
-        # The shadow of the domain's ellipsoid on two inputs has their 2 by 2 covariance and the same radius.
-        variances, directions = np.linalg.eigh(net.domain.covariance[np.ix_(pair, pair)])
-        angles = np.linspace(0, 2 * np.pi, 100)
-        circle = net.domain.radius * np.column_stack([np.cos(angles), np.sin(angles)])
-        outline = net.domain.mean[pair] + circle * np.sqrt(variances.clip(0)) @ directions.T
+    if draws and net._inputs.categories.keys().isdisjoint(pair) and all(np.ptp(draws[i]) > 0 for i in pair):
+        outline = _outline(np.column_stack([draws[i] for i in pair]))
         axes.add_artist(_pyplot.Line2D(*outline.T, label="domain (95%)", **style))  # so that it sets no limits
+
+
+def _draw_inputs(net: Network, chosen: list[int]) -> dict[int, Floats]:
+    """Some columns of many points like the training rows; none if the network has no domain."""
+    support, p, rng = net._description.support, net.n_inputs, np.random.default_rng(0)
+    if support and (sampler := support.sampler):
+        shapes = (_DRAWS // 40, p), (_DRAWS // 40, sampler.n_inputs - p)
+        parts = (evaluate(sampler, np.hstack([rng.normal(size=shapes[0]), rng.random(shapes[1])])) for _ in range(40))
+        points = np.vstack([part[evaluate(support.monitor, part)[:, 0] <= EDGE][:, chosen] for part in parts])
+    elif net.domain:
+        moments = net.domain.mean[chosen], net.domain.covariance[np.ix_(chosen, chosen)]
+        points = rng.multivariate_normal(*moments, _DRAWS, check_valid="ignore")
+    else:
+        return {}
+    if net.bounds:
+        points = points[((points >= net.bounds[0][chosen]) & (points <= net.bounds[1][chosen])).all(axis=1)]
+    return dict(zip(chosen, points.T, strict=True)) if len(points) else {}
+
+
+def _outline(points: Floats) -> Floats:
+    """The contour of their density that holds 95% of the points, with NaN between its pieces."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    cells = ((points - low) / (high - low) * (_CELLS - 1e-9)).astype(int) + 1  # an empty margin closes the contour
+    counts = np.zeros((_CELLS + 2, _CELLS + 2))
+    np.add.at(counts, tuple(cells.T), 1)
+    density = np.pad(gaussian_filter(counts[1:-1, 1:-1], 1.3), 1)
+    pieces = _contours.contour_generator(z=density.T).lines(np.quantile(density[tuple(cells.T)], 0.05))
+    joined: Floats = np.vstack([np.empty((0, 2)), *(np.vstack([piece, [np.nan] * 2]) for piece in pieces)])
+    return low + np.clip((joined - 0.5) / _CELLS, 0, 1) * (high - low)  # type: ignore[no-any-return]
 
 
 def _choose(argument: str, given: Selection, columns: Columns, most: int, last: Sequence[int] = ()) -> list[int]:
@@ -163,7 +269,7 @@ def _choose(argument: str, given: Selection, columns: Columns, most: int, last: 
 def _note_omitted(figure: Any, chosen: list[int], given: Selection, columns: Columns) -> None:
     if given is None and len(chosen) < columns.width:
         text = f"{len(chosen)} of {columns.width:,} {columns.kind}s; choose others with {columns.kind}s="
-        figure.suptitle(text, fontsize="medium", color="0.35")
+        figure.suptitle(f"{text}\n{figure.get_suptitle()}".strip(), fontsize="medium", color="0.35")
 
 
 def _panels(figure: Any, count: int, width: float, height: float) -> tuple[Any, list[Any]]:

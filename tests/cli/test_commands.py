@@ -76,7 +76,7 @@ def test_unmet_targets_are_results(shell):
     summary = shell.ok("invert add.npz in.csv -o out.csv --fix Cement=3").err
     assert re.search(r"SOLVED +2 +50.00%\n +BEST_FIT +1 +25.00%\n +INVALID +1 ", summary)
     written = pd.read_csv("out.csv", dtype={"id": str})
-    assert list(written) == ["id", "strength", "cement", "water", "status", "misfit"]
+    assert list(written) == ["id", "strength", "cement", "water", "status", "misfit", "at_bound"]
     assert list(written["id"]) == ["007", "008", "009", "010"]
     assert list(written["status"]) == ["SOLVED", "BEST_FIT", "INVALID", "SOLVED"]
     assert_allclose(written["water"], [4, 10, np.nan, 2], atol=1e-4)
@@ -87,12 +87,12 @@ def test_a_missing_target_in_a_single_column_keeps_its_row(shell):
 
 
 def test_no_targets_give_a_header(shell):
-    assert inverted(shell, "strength\n").shape == (0, 5)
+    assert inverted(shell, "strength\n").shape == (0, 6)
 
 
 def test_a_column_named_like_an_input_is_known(shell):
     written = inverted(shell, "Water,strength\n1,7\n2,7\n")
-    assert list(written) == ["strength", "cement", "water", "status", "misfit"]
+    assert list(written) == ["strength", "cement", "water", "status", "misfit", "at_bound"]
     assert_allclose(written[["cement", "water"]], [[6, 1], [5, 2]], atol=1e-4)
 
 

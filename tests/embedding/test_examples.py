@@ -88,7 +88,7 @@ def test_cython(workshop, net, targets):
 
 def test_numba(workshop, net, targets):
     example = runpy.run_path(workshop.folder / "numba_solver.py")
-    path = np.asfortranarray(targets[::-1])
+    path, net = np.asfortranarray(targets[::-1]), net._replace(domain=None, support=None)
     with example["planned"](net) as plan:
         x, status = example["follow"](plan, path)
     assert_same_in_turn(status[:, None], x[:, None], net, path)

@@ -28,11 +28,11 @@ def compiled(workshop, net, language="c99"):
     return library
 
 
-def predict(library, x, n_outputs):
+def predict(library, x, n_outputs, function="bs_predict"):
     network, y, workspace = ctypes.c_void_p(), np.empty((len(x), n_outputs)), np.empty(1 << 20, np.uint8)
     assert library.net_create_network(ctypes.byref(network)) == 0
     sizes = ctypes.c_ssize_t(len(x)), ctypes.c_size_t(len(workspace))
-    assert library.bs_predict(network, sizes[0], x.ctypes, y.ctypes, workspace.ctypes, sizes[1]) == 0
+    assert getattr(library, function)(network, sizes[0], x.ctypes, y.ctypes, workspace.ctypes, sizes[1]) == 0
     library.bs_network_destroy(network)
     return y
 
@@ -73,6 +73,17 @@ def test_graph_is_inverted_from_fortran(workshop, graph):
     assert expected.solved.any()
     assert_array_equal(status[0], expected.status)
     assert_array_equal(x[0], expected.x)
+
+
+@pytest.mark.parametrize("language", ["c99", "c++17"])
+def test_the_error_and_the_novelty(workshop, language):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 3)) + 8 * rng.integers(2, size=(100, 1))
+    net = reference.random_network((3, 5, 2))
+    net = net.with_domain(x, net.predict(x) + rng.normal(0, 0.1, (100, 2)))
+    library = compiled(workshop, net, language)
+    assert_array_equal(predict(library, x / 2, 2, "bs_predict_std"), net.predict(x / 2, return_std=True)[1])
+    assert_array_equal(predict(library, x / 2, 1, "bs_novelty")[:, 0], net.novelty(x / 2))
 
 
 def test_numbers_are_exact(workshop):

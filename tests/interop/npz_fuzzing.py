@@ -69,7 +69,7 @@ def damage_operation(rng, members):
     """A graph that is nearly right: one operand, width, kind or index is changed."""
 
     def change(header):
-        operation = rng.choice(header["operations"])
+        operation = rng.choice(rng.choice([header, header, header["monitor"], header["std"]])["operations"])
         field = rng.choice(["first", "second", "width", "kind", "activation"])
         if field in ("kind", "activation"):
             operation[field] = rng.choice(header["operations"])[field]
@@ -98,6 +98,8 @@ def npz_outcomes(rng, folder):
             damage = rng.choice([damage_members, damage_operation]) if source is GRAPH else damage_members
             if net := load_or_none(path, zipped(damage(rng, dict(members)))):
                 net.jacobian(np.ones(net.n_inputs))
+                net.predict(np.ones(net.n_inputs), return_std=True)
+                net.novelty(np.ones(net.n_inputs))
             yield "loaded" if net else "refused"
         elif net := load_or_none(path, damage_bytes(rng, rng.choice(originals))):
             net.save(path)

@@ -29,7 +29,7 @@ def test_answers_keep_a_relation_that_only_the_domain_knows(p):
 def test_a_relation_is_given_up_when_the_target_needs_it(lin3):
     along = np.linspace(-5, 5, 50)
     result = bs.invert(lin3.with_domain(np.c_[along, along]), [[1, 1, 2], [1, -2, -1]])
-    assert result.solved.all()
+    assert result.status.tolist() == [bs.Status.SOLVED, bs.Status.EXTRAPOLATED]
     assert result.novelty[0] < 1 < result.novelty[1]
     assert "1 unlike the training inputs" in repr(result)
 

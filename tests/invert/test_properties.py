@@ -49,7 +49,7 @@ def test_every_verdict_is_true(net, seed, chosen, preference):
         y = net.predict(points)
         return np.nan_to_num(y - np.clip(y, low, high))
 
-    best, solved = result.x[:, 0], result.solved[:, 0]
+    best, solved = result.x[:, 0], np.isin(result.status[:, 0], (Status.SOLVED, Status.EXTRAPOLATED))
     assert (result.status[:, 0] != Status.INVALID).all()
     assert np.isfinite(best).all()
     assert not ((result.x < lower[:, None]) | (result.x > upper[:, None])).any()
@@ -77,7 +77,7 @@ def test_the_misfit_is_never_worse_than_at_x0(net, seed, max_iter):
     rng = np.random.default_rng(seed)
     x0 = rng.uniform(-1, 1, (ROWS, net.layer_sizes[0]))
     targets = net.predict(x0) + rng.normal(size=(ROWS, net.layer_sizes[-1])) * 10 ** rng.uniform(-4, 0, (ROWS, 1))
-    net = net if net.domain is None else net._replace(domain=None, bounds=(-1, 1))
+    net = net if net.domain is None else net._replace(domain=None, support=None, bounds=(-1, 1))
     at_start = bs.invert(net, targets, fixed=dict(enumerate(x0.T))).misfit
     result = bs.invert(net, targets, x0=x0, max_iter=max_iter, max_starts=2)
     assert (result.solved | (result.misfit <= at_start * (1 + 1e-9))).all()
@@ -105,6 +105,7 @@ def test_units_change_no_verdict(p, m, seed, region, noisy):
 @given(networks(), seeds, st.sampled_from(["none", "std", "cov"]), st.booleans())
 def test_priors_and_covariances_follow_the_textbook(net, seed, kind, fixes):
     rng = np.random.default_rng(seed)
+    net = net._replace(domain=None, support=None)  # the textbook knows no domain
     p, m = net.n_inputs, net.n_outputs
     x, mean = rng.uniform(-1, 1, (2, ROWS, p))
     sigma = 10 ** rng.uniform(-2, 0, (ROWS, m))

@@ -199,7 +199,10 @@ def test_ranges_that_leave_only_a_sliver(width):
 def test_bounds_past_the_training_range_are_searched():
     along = np.linspace(-0.2, 0.2, 50)[:, None]
     net = reference.random_network((3, 12, 8), gain=4).with_domain(along * [1, 1, -1] + along**2)
-    assert_met(net, bs.invert(net, sample(net)[1], bounds=(-1, 1), tol=1e-6), sample(net)[1], share=0.99)
+    result = bs.invert(net, sample(net)[1], bounds=(-1, 1), tol=1e-6)
+    met = result.status == bs.Status.EXTRAPOLATED
+    assert met.mean() >= 0.99
+    assert abs(reference.predict(net, result.x) - sample(net)[1])[met].max() <= 1e-6 * (1 + 1e-6)
 
 
 def test_the_creases_of_a_relu_network_are_escaped():

@@ -12,7 +12,8 @@ from .. import _core
 from .._arguments.tables import Names
 from .._model.activations import NAMES
 from .._model.description import Description
-from .._model.graph import Kind
+from .._model.graph import Graph, Kind
+from .graphs import companions
 
 _PER_LINE = 4
 _UNSAFE_BYTE = re.compile(rb"[^A-Za-z0-9 _.,:+()\[\]-]")
@@ -52,12 +53,16 @@ int {prefix}_create_network(bs_network **network) {{
 }}
 """
 
+_GRAPH = """
+static const bs_operation {name}operations[] = {{
+{entries}}};
+static const bs_graph {name}graph = {{
+    sizeof(bs_graph), {n_inputs}, {count}, {name}operations, {{{domain}}}, {others}
+}};
+"""
+
 _CREATE_GRAPH = """
 int {prefix}_create_network(bs_network **network) {{
-    static const bs_operation operations[] = {{
-{entries}    }};
-    static const bs_graph graph = {{
-        sizeof(bs_graph), {n_inputs}, {count}, operations, {{{domain}}}, NULL, NULL, NULL, 0}};
     return bs_network_from_graph(&graph, network);
 }}
 """
@@ -86,25 +91,20 @@ def c_source(net: Description, prefix: str) -> Iterator[str]:
     """The source, in pieces. `prefix` starts the name of each function in it, so it must be an identifier."""
     graph = net.graph
     yield _HEAD.format(sizes="-".join(map(str, graph.layer_sizes)), version=_core.VERSION, prefix=prefix)
-    entries = ""
-    for k, operation in enumerate(graph.operations):
-        arrays = {f"{name}_{k}": getattr(operation, name) for name in ("weights", "biases", "indices")}
-        pointers = yield from _arrays(arrays)
-        n_out, n_in = operation.weights.shape if operation.kind == Kind.PRODUCT else (0, 0)
-        if graph.is_chain:
-            fields = [n_in, n_out, *pointers[:2]]
-        else:
-            kind = f"BS_{operation.kind.name}"
-            fields = [kind, operation.width, operation.first, operation.second, n_in, n_out, *pointers]
-        code, parameter = operation.activation_code
-        entries += f"        {{{', '.join(map(str, fields))}, BS_{NAMES[code].upper()}, {_number(parameter)}}},\n"
-
     moments = (net.domain.mean, net.domain.covariance) if net.domain else (None, None)
-    domain = dict(zip(("lower", "upper", "mean", "covariance"), (*(net.bounds or (None, None)), *moments), strict=True))
-    pointers = yield from _arrays(domain)
-    yield (_CREATE_CHAIN if graph.is_chain else _CREATE_GRAPH).format(
-        prefix=prefix, entries=entries, domain=", ".join(pointers), n_inputs=graph.n_inputs, count=len(graph.operations)
-    )
+    arrays = dict(zip(("lower", "upper", "mean", "covariance"), (*(net.bounds or (None, None)), *moments), strict=True))
+    domain = ", ".join((yield from _arrays(arrays)))
+    support = net.known_support
+    others = companions(support, net.error)
+    if graph.is_chain and not others:
+        entries = yield from _entries(graph, "", as_layers=True)
+        yield _CREATE_CHAIN.format(prefix=prefix, entries=entries, domain=domain, count=len(graph.operations))
+    else:
+        for name, other in others.items():
+            yield from _graph(other, f"{name}_")
+        pointers = [f"&{name}_graph" if name in others else "NULL" for name in ("monitor", "sampler", "std")]
+        yield from _graph(graph, "", domain, ", ".join([*pointers, str(support.n_relations if support else 0)]))
+        yield _CREATE_GRAPH.format(prefix=prefix)
     yield _name_function(f"{prefix}_input_name", net.input_names)
     yield _name_function(f"{prefix}_output_name", net.output_names)
     cases = (
@@ -114,6 +114,31 @@ def c_source(net: Description, prefix: str) -> Iterator[str]:
     )
     yield _LABELS.format(prefix=prefix, cases="".join(cases))
     yield _FOOT
+
+
+def _graph(
+    graph: Graph, name: str, domain: str = "NULL, NULL, NULL, NULL", others: str = "NULL, NULL, NULL, 0"
+) -> Iterator[str]:
+    entries = yield from _entries(graph, name, as_layers=False)
+    sizes = {"n_inputs": graph.n_inputs, "count": len(graph.operations)}
+    yield _GRAPH.format(name=name, entries=entries, domain=domain, others=others, **sizes)
+
+
+def _entries(graph: Graph, name: str, as_layers: bool) -> Generator[str, None, str]:
+    """Defines the operations' arrays, and returns their initialisers."""
+    entries = ""
+    for k, operation in enumerate(graph.operations):
+        arrays = {f"{name}{field}_{k}": getattr(operation, field) for field in ("weights", "biases", "indices")}
+        pointers = yield from _arrays(arrays)
+        n_out, n_in = operation.weights.shape if operation.kind == Kind.PRODUCT else (0, 0)
+        if as_layers:
+            fields = [n_in, n_out, *pointers[:2]]
+        else:
+            kind = f"BS_{operation.kind.name}"
+            fields = [kind, operation.width, operation.first, operation.second, n_in, n_out, *pointers]
+        code, parameter = operation.activation_code
+        entries += f"        {{{', '.join(map(str, fields))}, BS_{NAMES[code].upper()}, {_number(parameter)}}},\n"
+    return entries
 
 
 def _arrays(arrays: dict[str, Any]) -> Generator[str, None, list[str]]:

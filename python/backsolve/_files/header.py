@@ -46,7 +46,7 @@ def read_domain(mean: Any, covariance: Any, radius: Any) -> Domain:
     domain = Domain(mean, covariance, float(radius))
     try:
         with np.errstate(invalid="raise", over="raise"):
-            domain.novelty(domain.mean[None])  # this factorises the covariance, reading its lower half alone
+            _ = domain.ellipsoid  # this factorises the covariance, reading its lower half alone
             std = np.sqrt(domain.covariance.diagonal())
             sound = (abs(domain.covariance - domain.covariance.T) <= 1e-12 * np.outer(std, std)).all()
     except (FloatingPointError, np.linalg.LinAlgError):

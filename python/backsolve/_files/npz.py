@@ -11,22 +11,21 @@ from numpy.typing import NDArray
 
 from .._arguments.tables import quote
 from .._model.description import Description
-from .._model.graph import Graph, Kind, Operation, check_size
+from .._model.graph import Graph
 from .._runtime.limits import check_memory
+from .graphs import Arrays, companion_entries, graph_entries, read_companions, read_graph
 from .header import domain_fields, make_header, read_domain, read_header
 
 # We write without compression. A file that someone has compressed may unpack to this much, and no more.
 _MOST_EXPANSION, _ALWAYS_UNPACKED = 20, 1 << 24  # times its size; bytes
-_ARRAY_FIELDS = ("weights", "biases", "indices")  # of an operation; the others are in the header
-
-_Arrays = dict[str, Any]
 
 
 def write_npz(net: Description, file: BinaryIO) -> None:
-    keys, arrays = _chain_entries(net.graph) if net.graph.is_chain else _graph_entries(net.graph)
-    arrays |= _optional_arrays(net)
+    keys, arrays = _chain_entries(net.graph) if net.graph.is_chain else graph_entries(net.graph)
+    more_keys, more_arrays = companion_entries(net)
+    arrays |= _optional_arrays(net) | more_arrays
     # A zip file's directory has no checksum, so the header lists what must be in it.
-    header = make_header(net) | keys | {"arrays": list(arrays)}
+    header = make_header(net) | keys | more_keys | {"arrays": list(arrays)}
     np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
@@ -45,50 +44,27 @@ def read_npz(file: BinaryIO, size: int) -> Description:
         arrays = {name: _read_array(archive, name, ("f8", "i4")) for name in dict.fromkeys(header["arrays"])}
 
     # Each reader takes its arrays out.
-    graph = _read_graph(header, arrays) if "operations" in header else _read_chain(header, arrays)
-    state |= _read_optional_arrays(arrays)
+    graph = read_graph(header, arrays) if "operations" in header else _read_chain(header, arrays)
+    state |= _read_optional_arrays(arrays) | read_companions(header, arrays)
     if arrays:
         raise ValueError(f"it is damaged: the network that its header describes has no {quote(list(arrays))}")
     return Description(graph, **state)
 
 
-def _chain_entries(graph: Graph) -> tuple[dict[str, Any], _Arrays]:
-    arrays: _Arrays = {}
+def _chain_entries(graph: Graph) -> tuple[dict[str, Any], Arrays]:
+    arrays: Arrays = {}
     for k, layer in enumerate(graph.operations):
         arrays |= {f"weights_{k}": layer.weights, f"biases_{k}": layer.biases}
     return {"activations": [layer.activation for layer in graph.operations]}, arrays
 
 
-def _read_chain(header: dict[str, Any], arrays: _Arrays) -> Graph:
+def _read_chain(header: dict[str, Any], arrays: Arrays) -> Graph:
     layers = range(len(header["activations"]))
     weights, biases = ([arrays.pop(f"{name}_{k}") for k in layers] for name in ("weights", "biases"))
     return Graph.of_layers(weights, biases, header["activations"])
 
 
-def _graph_entries(graph: Graph) -> tuple[dict[str, Any], _Arrays]:
-    entries = []
-    arrays: _Arrays = {}
-    for k, operation in enumerate(graph.operations):
-        fields = {name: getattr(operation, name) for name in ("width", "activation", *operation.kind.fields)}
-        arrays |= {f"operation_{k}_{name}": fields.pop(name) for name in _ARRAY_FIELDS if name in fields}
-        entries.append({"kind": operation.kind.name.lower(), **fields})
-    return {"n_inputs": graph.n_inputs, "operations": entries}, arrays
-
-
-def _read_graph(header: dict[str, Any], arrays: _Arrays) -> Graph:
-    check_size(n_operations=len(header["operations"]))
-    operations = []
-    for k, entry in enumerate(header["operations"]):
-        kind = Kind[entry["kind"].upper()]
-        fields = {
-            name: arrays.pop(f"operation_{k}_{name}") if name in _ARRAY_FIELDS else entry[name]
-            for name in ("width", "activation", *kind.fields)
-        }
-        operations.append(Operation(kind, **fields))
-    return Graph(header["n_inputs"], operations)
-
-
-def _optional_arrays(net: Description) -> _Arrays:
+def _optional_arrays(net: Description) -> Arrays:
     arrays = {}
     if net.bounds:
         arrays["bounds"] = np.array(net.bounds)
@@ -97,7 +73,7 @@ def _optional_arrays(net: Description) -> _Arrays:
     return arrays
 
 
-def _read_optional_arrays(arrays: _Arrays) -> dict[str, Any]:
+def _read_optional_arrays(arrays: Arrays) -> dict[str, Any]:
     """As fields of a `Description`."""
     fields: dict[str, Any] = {}
     if "bounds" in arrays:

@@ -18,6 +18,7 @@ from .._model.graph import check_size
 from .._model.layers import activate, check_growth
 from .._model.ports import Ports
 from .._runtime.optional import require
+from .graphs import read_companions
 from .header import read_domain, read_header
 from .onnx_evaluation import Evaluator, NodeError, TooLargeError, onnx, type_name
 from .onnx_operators import OPERATORS, REAL_TYPES, WHOLE_TYPES
@@ -85,6 +86,7 @@ def _read_metadata(model: Any, constants: dict[str, Any]) -> dict[str, Any]:
             if not intact:
                 break
             domain = None if header["domain"] is None else read_domain(**header["domain"])
+            state |= read_companions(header, {name: np.array(rows) for name, rows in header.get("arrays", {}).items()})
             return state | {"bounds": header["bounds"] and tuple(header["bounds"]), "domain": domain}
     return {}
 

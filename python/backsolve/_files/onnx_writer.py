@@ -12,6 +12,7 @@ from .._core import VERSION
 from .._model.description import Description
 from .._model.graph import Kind, Operation
 from .._runtime.optional import require
+from .graphs import companion_entries
 from .header import domain_fields, make_header
 
 onnx = require("onnx", "onnx")
@@ -42,6 +43,8 @@ def write_onnx(net: Description, file: BinaryIO) -> None:
         producer_version=VERSION,
     )
     header = make_header(net) | {"bounds": net.bounds, "domain": net.domain and domain_fields(net.domain)}
+    keys, arrays = companion_entries(net)
+    header |= keys | {"arrays": arrays}
     header["fingerprint"] = fingerprint(model.graph, onnx.numpy_helper.to_array)
     model.metadata_props.add(key=METADATA_KEY, value=json.dumps(header, default=np.ndarray.tolist))
     file.write(model.SerializeToString())

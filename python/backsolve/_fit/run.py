@@ -5,8 +5,9 @@ import sys
 import numpy as np
 
 from .._arguments.tables import Floats
-from .._model.categories import on_one_hot, on_positions
+from .._model.categories import from_one_hot, on_one_hot, on_positions
 from .._model.description import Description
+from .._model.estimation import Unseen, choose_unseen, learn
 from .._model.report import Report
 from .._network import Network
 from .._runtime.limits import check_layer_sizes
@@ -15,7 +16,7 @@ from .data.coding import Coding, root_mean_squares
 from .data.logarithms import Logarithms, unwrap
 from .data.replicates import group_replicates, merge_replicates
 from .data.survey import survey
-from .data.table import TrainingTable, blocks
+from .data.table import Indices, TrainingTable, blocks
 from .folds import HeldOut, count_groups
 from .options import MAX_FACTORISED, Options, count_factorised
 from .prescribed import fit_as_prescribed
@@ -67,7 +68,8 @@ def run(table: TrainingTable, options: Options, progress: bool | None) -> Networ
         inputs = table.inputs
         graph = on_positions(coding.graph(model), inputs.categories, inputs.width)
         description = Description(graph, None, inputs.names, table.outputs.names, categories=inputs.categories)
-        net = Network._of(description).with_domain(table.points)
+        evidence = held_out and _unseen(held_out, table, merged, replicates, coding)
+        net = Network._of(learn(description, table.points.astype(float, copy=False), table.y, evidence))
         goal_met = goal.met_by(measure(model, rows, team)) if goal else None
         rmse, unseen = _rmse(net, table, options.workers), None
         if held_out:
@@ -102,6 +104,19 @@ def _given(table: TrainingTable, options: Options) -> tuple[Model | None, Logari
     if logarithms and logarithms.outputs.any() and options.goal is not None:
         raise ValueError("goal is a sum of squares in your units, so it cannot go with the logarithm of an output")
     return start, logarithms or (None if options.finds_logarithms else Logarithms.none(table))
+
+
+def _unseen(
+    held_out: HeldOut, table: TrainingTable, merged: TrainingTable, replicates: Indices, coding: Coding
+) -> Unseen:
+    """The held-out predictions against single readings, since a new row is no mean of replicates."""
+    places = np.full(merged.n, -1)
+    places[held_out.which] = np.arange(len(held_out.which))
+    places = places if merged.n == table.n else places[np.unique(replicates, return_inverse=True)[1]]
+    held = np.flatnonzero(places >= 0)
+    held = held[choose_unseen(len(held), table.inputs.width, table.outputs.width)]
+    points = from_one_hot(table.x[held], table.inputs.categories, table.inputs.width)
+    return Unseen(points.astype(float), table.y[held], coding.decode(held_out.predicted[places[held]]))
 
 
 def _rmse(net: Network, table: TrainingTable, workers: int) -> Floats:

@@ -15,6 +15,7 @@ from .._model import nesting
 from .._model.builder import Traced, build, trace
 from .._model.builder.traced import CONVERSION
 from .._model.checking import check_against_source
+from .._model.composing import composed_error, composed_support
 from .._model.description import Description, read_names, read_shared_bounds
 from .._network import Network
 from .._runtime.limits import check_count
@@ -57,8 +58,13 @@ def from_function(
     limits = _read_bounds(bounds, replace(columns, categories=categories), calls)
     domain = limits and nesting.inherited_domain(calls, *limits)
     names = names or nesting.inherited_names(outputs)
-    net = Network._of(Description(graph, limits, columns.names, names, domain, categories=categories))
     with _naming(function):
+        support = composed_support(x, calls, limits)
+        if isinstance(inputs, Network) and not support and bounds is None:
+            support = inputs._description.support
+        description = Description(graph, limits, columns.names, names, domain, categories=categories, support=support)
+        error = composed_error(description, x, lambda again: _traced_outputs(function, again, columns)[0])
+        net = Network._of(replace(description, error=error))
         predict = partial(_at_labels, net.predict, categories)
         source = partial(_at_labels, partial(_evaluate, function, columns), categories)
         check_against_source(predict, source, columns.width, precision=x.tape.precision, bounds=limits)

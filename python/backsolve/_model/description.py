@@ -9,7 +9,7 @@ from .._arguments.categories import Categories, Labels
 from .._arguments.columns import Columns, check_ordered, read_bounds
 from .._arguments.tables import Floats, Names, frozen
 from .categories import read_categories
-from .domain import Domain
+from .domain import Domain, Error, Support
 from .graph import Graph
 from .report import Report
 
@@ -25,6 +25,8 @@ class Description:
     domain: Domain | None = None
     report: Report | None = None
     categories: Categories = field(default_factory=dict)
+    support: Support | None = None
+    error: Error | None = None
 
     def __post_init__(self) -> None:
         p, m = self.graph.n_inputs, self.graph.n_outputs
@@ -35,9 +37,18 @@ class Description:
             object.__setattr__(self, "bounds", read_shared_bounds(self.bounds, self.inputs))
         if self.domain is not None and len(self.domain.mean) != p:
             raise ValueError(f"the domain has {len(self.domain.mean)} inputs; expected {p}")
+        if self.support and self.support.monitor.n_inputs != p:
+            raise ValueError(f"the monitor has {self.support.monitor.n_inputs} inputs; expected {p}")
+        if self.error and (self.error.std.n_inputs, self.error.std.n_outputs) != (p, m):
+            raise ValueError(f"the error is not that of a network with {p} inputs and {m} outputs")
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Description, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def known_support(self) -> Support | None:
+        """A file of version 1 has only the moments."""
+        return self.support or (self.domain.ellipsoid if self.domain else None)
 
     @cached_property
     def inputs(self) -> Columns:

@@ -89,12 +89,13 @@ def call(net: Description, X: Traced) -> Traced:
     if X.ndim > 2 or rows.shape[1] != p:
         raise ValueError(f"X has shape {X.shape}; expected ({p},) or (rows, {p})")
     outputs = apply(net.graph, rows)
-    X.tape.calls.append((net, rows.terms[0].copy(), outputs.terms[0].copy()))
-    return outputs
+    X.tape.calls.append((net, rows.terms.copy(), outputs.terms.copy()))
+    return X.tape.disturb(net, rows, outputs) if X.tape.disturb else outputs
 
 
 def calls_on(x: Traced, n_inputs: int) -> list[Call]:
-    return [(net, np.where(_is_input(terms, n_inputs), terms["value"] - 1, -1)) for net, terms, _ in x.tape.calls]
+    first_rows = [(net, terms[0]) for net, terms, _ in x.tape.calls]
+    return [(net, np.where(_is_input(terms, n_inputs), terms["value"] - 1, -1)) for net, terms in first_rows]
 
 
 def _is_input(terms: Terms, n_inputs: int) -> Any:
@@ -106,7 +107,7 @@ def inherited_names(outputs: Sequence[Traced]) -> Names | None:
     known: Mapping[Any, str] = {
         term[:4]: name
         for net, _, terms in outputs[0].tape.calls
-        for term, name in zip(terms.tolist(), net.output_names or (), strict=False)
+        for term, name in zip(terms[0].tolist(), net.output_names or (), strict=False)
     }
     names = [known.get(term[:4], "") for output in outputs for term in output.terms[:1].ravel().tolist()]
     return tuple(names) if all(names) and len(set(names)) == len(names) else None

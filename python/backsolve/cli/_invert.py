@@ -1,6 +1,7 @@
 """Find the inputs that give each row's outputs.
 
-The table's columns are kept; the inputs, status and misfit follow them. An
+The table's columns are kept; the inputs, status, misfit, novelty and the
+names of the inputs that are at_bound follow them. An
 empty target means "any value". A column that is named like an input fixes it
 row by row, unless the table has every input; --fix NAME picks such columns.
 A column that nearly names an input needs --rename, or --keep to pass it through.
@@ -24,6 +25,7 @@ from .. import Status, invert
 from .._arguments.categories import with_labels
 from .._arguments.columns import Columns
 from .._arguments.tables import Floats, quote
+from .._invert.result import tally_bounds
 from .._network import Network, load
 from ._common import add_model, add_output, add_running, add_table, aligned, counted, say
 from ._labels import position_of
@@ -53,7 +55,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from .._runtime.blas import loaded_blas, serial_blas
     from ._stream import as_labels, extend_table, match_columns, open_for_model
 
     net = load(arguments.model)
@@ -61,6 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
     problem = _Problem(arguments, net)
     aimed = Columns("output", len(problem.aimed), tuple(outputs[i] for i in problem.aimed))
     counts, n_empty, n_novel = np.zeros(len(Status), int), np.zeros(aimed.width, int), 0
+    has_domain, n_at_bound = bool(net._description.known_support), np.zeros(len(inputs), int)
 
     def solve(numbers: Floats) -> list[Any]:
         nonlocal n_novel
@@ -73,16 +75,17 @@ def run(arguments: argparse.Namespace) -> None:
         n_empty[:] += np.isnan(numbers[:, : aimed.width]).sum(axis=0)
         n_novel += int(np.sum(result.novelty > 1))
         x = [as_labels(c, categories[n]) if n in categories else c for n, c in zip(inputs, result.x.T, strict=True)]
-        return [*x, as_labels(result.status, [status.name for status in Status]), result.misfit]
+        n_at_bound[:] += result.at_bound.sum(axis=0)
+        verdicts = as_labels(result.status, [status.name for status in Status])
+        return [*x, verdicts, result.misfit, *[result.novelty] * has_domain, as_labels(*result._bound_names())]
 
     with open_for_model(arguments, aimed.labels) as table:
         used = match_columns(table, aimed if arguments.outputs else net._outputs, rivals=inputs + outputs)
         known = problem.known_columns(table, used)
         if known:
             say(f"Known inputs, from the table: {quote(list(known.values()))}")
-        added = [*inputs, "status", "misfit"]
-        with serial_blas(loaded_blas()):  # after novelty's small products, its threads would spin on other cores
-            n_rows = extend_table(arguments, table, used | known, added, solve, categories, superseded=known)
+        added = [*inputs, "status", "misfit", *["novelty"] * has_domain, "at_bound"]
+        n_rows = extend_table(arguments, table, used | known, added, solve, categories, superseded=known)
     say(f"Wrote {counted(n_rows, 'row')} to {arguments.out}")
     if n_rows:
         tally = zip(Status, counts, strict=True)
@@ -93,6 +96,8 @@ def run(arguments: argparse.Namespace) -> None:
         say(f"Empty targets, which mean any value: {', '.join(empty[:_MOST_LISTED])}{more}")
     if n_novel:
         say(f"{counted(n_novel, 'answer')} unlike the training inputs (novelty above 1), where the model may be wrong")
+    if n_at_bound.any():
+        say(f"On a bound, past which the answer may lie: {tally_bounds(inputs, n_at_bound)}")
 
 
 class _Problem:

@@ -1,6 +1,6 @@
 """The record of a trace: the steps that terms cannot express, each kept once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -46,6 +46,7 @@ class Tape:
         self.steps: list[Step] = []
         self.n_values = 0
         self.calls: list[tuple[Any, Terms, Terms]] = []  # of networks: the description, the inputs and the outputs
+        self.disturb: Callable[..., Any] | None = None  # gives other outputs for those three
         self.was_converted = False  # whether NumPy has made a plain array of a traced one
         self._starts = np.zeros(_MOST_STEPS, np.int64)
         self._depths = np.zeros(_MOST_STEPS)  # the fewest operations that lead up to each step
