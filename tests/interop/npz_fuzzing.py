@@ -12,7 +12,8 @@ from interop.fuzzing import NETWORK, NUMBERS, damage_bytes, damage_json, load_or
 import backsolve as bs
 
 TYPES = ["<f8", ">f8", "<f4", "<i4", ">i4", "|u1", "|O", "<U3", "<c16", "|V0", [("a", "<f8")]]
-GRAPH = bs.from_function(every_kind, NETWORK)
+ROWS = np.random.default_rng(0).uniform(*NETWORK.bounds, (12, NETWORK.n_inputs))
+GRAPH = bs.from_function(every_kind, NETWORK).with_domain(ROWS, every_kind(ROWS) + 0.1)
 
 
 def npy(array):

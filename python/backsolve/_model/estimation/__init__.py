@@ -15,7 +15,7 @@ from ..builder import apply, build, trace
 from ..compiling import evaluate
 from ..description import Description
 from ..domain import Domain, Error, Support
-from .anatomy import exponential_outputs, selected
+from .anatomy import exponential_outputs, with_outputs
 from .cliffs import Cliffs, Terrain, find_cliffs
 from .error import Leverage, Points, fit_amplitude, fit_loadings
 from .rows import Mask, some, spread_of
@@ -69,7 +69,7 @@ def _learn_error(
     if len(x) >= _LEAST_ROWS_FOR_CLIFFS:
         scanned = np.argsort(-np.nan_to_num(np.fmax.reduce(abs(misses)) / usual), kind="stable")[:_MOST_SCANNED]
         chosen = some(len(x), min(4 * _MOST_ROWS, _MOST_VALUES // x.shape[1]))
-        part = selected(graph, graph.starts[-2] + scanned)
+        part = with_outputs(graph, scanned)
         terrain = Terrain(part, relative[scanned], shape, _moving(net, x[chosen]))
         own = _misses(y[np.ix_(chosen, scanned)], evaluate(part, x[chosen]), relative[scanned])
         evidence = np.vstack([shape.scaled(x[chosen]), z]), np.vstack([own, misses[:, scanned]])

@@ -14,6 +14,14 @@ def selected(graph: Graph, numbers: NDArray[np.intp]) -> Graph:
     return Graph(graph.n_inputs, [*graph.operations[:needed], Operation(Kind.SELECT, len(numbers), indices=numbers)])
 
 
+def with_outputs(graph: Graph, outputs: NDArray[np.intp]) -> Graph:
+    *earlier, last = graph.operations
+    if last.kind != Kind.PRODUCT or last.width != len(last.weights):
+        return selected(graph, graph.starts[-2] + outputs)
+    fewer = last._replace(width=len(outputs), weights=last.weights[outputs], biases=last.biases[outputs])
+    return Graph(graph.n_inputs, [*earlier, fewer])
+
+
 def last_hidden(graph: Graph) -> Graph | None:
     """The graph of the values that the last matrix product reads."""
     for operation in reversed(graph.operations):

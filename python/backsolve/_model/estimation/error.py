@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from ..._arguments.tables import Floats
 from ..builder import apply
@@ -173,6 +172,8 @@ def _fit_slopes(design: Floats, squares: Floats, mean: Floats, std: Floats) -> t
 
 def _covering(ratios: Floats, freedoms: Floats) -> Floats:
     """By column, the standard deviation of the normal whose central 90% to 98% would hold as many new ratios."""
+    from scipy.special import ndtri, stdtrit  # slow to import, and loading a network needs none of it
+
     ordered, counts = np.sort(ratios, axis=0), np.maximum(np.sum(~np.isnan(ratios), axis=0), 1)
     ranks = np.minimum(np.ceil(_LEVELS[:, None] * (counts + 1)), counts).astype(int)
     normal = ndtri((1 + (ranks - 0.375) / (counts + 0.25)) / 2)  # where Blom expects those ranks

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc, xlogy
 
 from ..._arguments.tables import Floats
 
@@ -41,6 +40,8 @@ def _chance_of_gap(column: Floats, gaps: Floats) -> float:
 
 def _chances_of_dependence(z: Floats) -> Floats:
     """For each pair of columns, by the G-test on their quantiles."""
+    from scipy.special import chdtrc, xlogy  # slow to import, and loading a network needs none of it
+
     n, p = z.shape
     g = int(np.clip(np.sqrt(n / 6), 3, 6))
     edges = np.quantile(z, np.arange(1, g) / g, axis=0)
