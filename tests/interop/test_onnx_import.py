@@ -170,6 +170,12 @@ def test_small_file_cannot_fill_memory(form, width, message, tmp_path):
         bs.load(saved(build(form, shape=["n", width]), tmp_path))
 
 
+def test_repeated_steps_are_limited_too(tmp_path, monkeypatch):
+    monkeypatch.setattr("backsolve._model.builder.tape._MOST_REPEATS", 10)
+    with pytest.raises(ValueError, match="10 steps have repeated"):
+        bs.load(saved(build(lambda g: [g.Tanh("x") for _ in range(12)]), tmp_path))
+
+
 def test_tensor_that_lies_about_its_shape(tmp_path):
     model = copy.deepcopy(FORMS["tanh"])
     model.graph.initializer[0].dims[:] = [10**6, 10**6]

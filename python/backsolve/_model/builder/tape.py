@@ -15,6 +15,7 @@ from .terms import Mask, Terms, distinct, make_terms
 
 # A trace may be longer than its graph, because steps are dropped, fused and batched.
 _MOST_STEPS, _MOST_VALUES = 4 * MAX_OPERATIONS, 2 * MAX_VALUES
+_MOST_REPEATS = 2 * _MOST_STEPS  # of steps that are known already, which take time but no room
 
 
 @dataclass(eq=False)
@@ -52,6 +53,7 @@ class Tape:
         self._depths = np.zeros(_MOST_STEPS)  # the fewest operations that lead up to each step
         self._keeps_digits = np.zeros(_MOST_STEPS, bool)
         self._known: dict[tuple[Any, ...], Step] = {}
+        self._n_repeats = 0
         self.n_weights = 0
         self._append(Step(Kind.CONSTANT, np.arange(1)))
         self._append(Step(Kind.SELECT, np.arange(n_inputs) + 1))
@@ -60,7 +62,7 @@ class Tape:
         """An elementwise step on flat operands."""
         table, positions = distinct(np.stack(operands, axis=1))
         key = (kind, activation, _digest(table))
-        if key not in self._known:
+        if self._is_new(key):
             values = self.n_values + np.arange(len(table))
             self._known[key] = self._append(Step(kind, values, tuple(table.T), activation))
         return make_terms(self._known[key].values[positions])
@@ -72,7 +74,7 @@ class Tape:
         check_memory("the network's weights", 24 * (self.n_weights + weights.size))  # here, folded, and in the graph
         weights = np.array(weights, float, order="C")
         key = (weights.shape, _digest(weights), _digest(table))
-        if key not in self._known:
+        if self._is_new(key):
             values = self.n_values + np.arange(len(table) * len(weights)).reshape(len(table), -1)
             self._known[key] = self._append(Step(Kind.PRODUCT, values, (table,), weights=weights))
             self.n_weights += weights.size
@@ -90,6 +92,12 @@ class Tape:
     def keeps_digits(self, terms: Terms) -> Mask:
         """Whether each value may be exact, or a product. Others are as uncertain as folding would make them."""
         return self._keeps_digits[self._owners(terms)]
+
+    def _is_new(self, key: tuple[Any, ...]) -> bool:
+        self._n_repeats += key in self._known
+        if self._n_repeats > _MOST_REPEATS:
+            raise ValueError(f"tracing stops once {_MOST_REPEATS:,} steps have repeated earlier ones")
+        return key not in self._known
 
     def _owners(self, terms: Terms) -> NDArray[np.intp]:
         return np.searchsorted(self._starts[: len(self.steps)], terms["value"], "right") - 1
