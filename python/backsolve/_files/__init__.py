@@ -1,6 +1,6 @@
 """The file formats. `storage` chooses one by the file's name.
 
-npz, header  our own format
+npz          our own format, with its `header` and `graphs`
 onnx_*       the reader, its operators and their evaluation; the writer
 keras_*      from a file to layers and weights (reader), their wiring (models), and their arithmetic
 matlab_*     the syntax of genFunction's files, its evaluation, and their inputs and bounds (reader)

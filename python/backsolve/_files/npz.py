@@ -12,12 +12,9 @@ from numpy.typing import NDArray
 from .._arguments.tables import quote
 from .._model.description import Description
 from .._model.graph import Graph
-from .._runtime.limits import check_memory
+from .archives import check_unpacked_size, read_member
 from .graphs import Arrays, companion_entries, graph_entries, read_companions, read_graph
 from .header import domain_fields, make_header, read_domain, read_header
-
-# We write without compression. A file that someone has compressed may unpack to this much, and no more.
-_MOST_EXPANSION, _ALWAYS_UNPACKED = 20, 1 << 24  # times its size; bytes
 
 
 def write_npz(net: Description, file: BinaryIO) -> None:
@@ -31,14 +28,13 @@ def write_npz(net: Description, file: BinaryIO) -> None:
 
 def read_npz(file: BinaryIO, size: int) -> Description:
     if not zipfile.is_zipfile(file):
-        raise ValueError("it is cut short, or is not a network that backsolve saved; expected a .npz or .onnx file")
+        raise ValueError(
+            "it is cut short, or is not a network that backsolve saved; expected a .npz, .onnx, .keras, .h5 or .m file"
+        )
     with zipfile.ZipFile(file) as archive:
         if "header.npy" not in archive.namelist():
             raise ValueError(f"it is not a network that backsolve saved; it holds {quote(archive.namelist())}")
-        unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > max(_MOST_EXPANSION * size, _ALWAYS_UNPACKED):
-            raise ValueError(f"its {size:,} bytes claim to unpack to {unpacked:,}")
-        check_memory(f"loading {file.name}", 2 * unpacked)
+        check_unpacked_size(archive, size)
         header = json.loads(_read_array(archive, "header", ("u1",)).tobytes())
         state = read_header(header)
         arrays = {name: _read_array(archive, name, ("f8", "i4")) for name in dict.fromkeys(header["arrays"])}
@@ -85,11 +81,7 @@ def _read_optional_arrays(arrays: Arrays) -> dict[str, Any]:
 
 def _read_array(archive: zipfile.ZipFile, name: str, types: tuple[str, ...]) -> NDArray[Any]:
     """Unlike numpy.load, this allocates for the bytes that are there and not for the shape that is claimed."""
-    member = archive.getinfo(f"{name}.npy")
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile unpacks others without limit
-        raise ValueError(f"its {name} is compressed by method {member.compress_type}; expected none or deflate")
-    with archive.open(member) as stream:
-        data = stream.read(member.file_size)
+    data = read_member(archive, f"{name}.npy")
     prefix = io.BytesIO(data)
     np.lib.format.read_magic(prefix)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(prefix, max_header_size=256)
