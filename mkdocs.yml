@@ -20,6 +20,7 @@ nav:
   - index.md
   - fitting.md
   - inverting.md
+  - trust.md
   - categories.md
   - networks.md
   - graphs.md
