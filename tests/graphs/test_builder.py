@@ -56,6 +56,13 @@ def test_an_ensemble_in_three_axes_costs_its_sum():
     assert matrices(graph) == [(150, 4), *[(30, 30)] * 5]
 
 
+def test_thousands_of_tiny_matrices_are_one_operation():
+    stack = rng.normal(size=(5000, 2, 2))
+    assert len(graph_of(lambda x: np.einsum("ni,kij->nkj", x, stack), 2).operations) == 1
+    graph = graph_of(lambda x: np.einsum("nki,kij->nkj", np.tanh(x[:, None] * stack[:, 0]), stack), 2)
+    assert len(graph.operations) < 8
+
+
 def test_a_narrow_layer_before_a_wide_basis_stays_narrow():
     net, basis = random_network((4, 64, 3)), rng.normal(size=(3, 500))
     assert matrices(graph_of(lambda x: net.predict(x) @ basis, 4)) == [(64, 4), (3, 64), (500, 3)]

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._arguments.tables import as_real
+from ..graph import MAX_VECTOR
 from .cells import holds_cells
 from .terms import is_constant
 from .traced import Traced, find_traced, lifted
 
 _Labels = Sequence[Hashable]  # one for each axis
+_TINY_MATRIX = 4  # weights, up to which a batch of matrices is cheaper elementwise than as a product each
 
 
 def einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Any:
@@ -123,6 +125,9 @@ def _contract(a: Any, a_labels: _Labels, b: Any, b_labels: _Labels, output: _Lab
         return full.transpose(batch + own + absent + summed).reshape(sizes)
 
     a.check_room(math.prod(shape[axis] for axis in others))
+    n_matrices, size = math.prod(shape[axis] for axis in batch), math.prod(shape)
+    if n_matrices > 1 and b.size <= _TINY_MATRIX * n_matrices and size <= MAX_VECTOR * a.tape.n_rows:
+        return _summed(a * b, labels, output)
     pairs = zip(blocks(a, runs, outputs), blocks(b, outputs, runs), strict=True)
     result = np.stack([vectors.product(matrix) for vectors, matrix in pairs])
     order = batch + runs + outputs
