@@ -118,6 +118,12 @@ def test_a_near_miss_keeps_its_difference(function, z):
     assert_allclose(bs.from_function(function, 1).predict(rows), function(rows), rtol=1e-12)
 
 
+def test_a_gain_is_not_rounded_to_the_precision_of_the_source():
+    net = bs.from_function(lambda x: x.astype(np.float32) * expit(1.702 * x), 3)
+    assert "silu" in net.activations
+    assert_allclose(net.predict(X), X * expit(1.702 * X), rtol=1e-13)
+
+
 def test_slopes_that_differ_by_unit_are_kept():
     slopes = np.r_[[0.1] * 19, 0.3]
     function = around(lambda z: np.where(z > 0, z, slopes * z))

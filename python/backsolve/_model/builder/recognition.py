@@ -97,7 +97,7 @@ def _argument(form: Terms, factor: Any) -> Terms:
 
 def _tidy(numbers: Any, tolerance: float) -> Any:
     """Short decimals, for numbers that differ from them only by rounding."""
-    short = np.round(numbers, 6)
+    short = np.round(numbers, 6 if tolerance < 1e-9 else 2)  # in float32, any number is that near to six decimals
     return np.where(abs(short - numbers) <= tolerance * abs(numbers), short, numbers)
 
 
