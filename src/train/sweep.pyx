@@ -24,7 +24,8 @@ block: then J'J is too large, which only shortens the step.
 from libc.math cimport isnan
 from libc.string cimport memset
 
-from train.reals cimport REALS, load_reals, madd_reals, reals, splat_reals, store_reals
+from simd.lanes cimport prefetch
+from train.reals cimport REALS, load_reals, madd_reals, reals, splat_reals, store_reals, transpose_tile
 from train.sums cimport (
     BLOCK_ROWS, CURVATURE, GRADIENT, INPUT_TILE, UNIT_TILE, WIDEST_VECTOR, Layer, Order, Sweep, pieces, real, triangle,
 )
@@ -63,9 +64,12 @@ cdef void transpose(
     real* out, Py_ssize_t out_step, const real* values, Py_ssize_t step,
     Py_ssize_t rows, Py_ssize_t columns,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, whole_rows = rows & ~3, whole_columns = columns & ~3
+    for i in range(0, whole_rows, 4):
+        for j in range(0, whole_columns, 4):
+            transpose_tile(out + j * out_step + i, out_step, values + i * step + j, step)
     for i in range(rows):
-        for j in range(columns):
+        for j in range(whole_columns if i < whole_rows else 0, columns):
             out[j * out_step + i] = values[i * step + j]
 
 
@@ -304,12 +308,15 @@ cdef void sweep_rows(
 ) noexcept nogil:
     """Add rows [start, stop) to `totals`: errors by output, then the gradient, then the sums."""
     cdef const Layer* last = sweep.layers + sweep.depth - 1
-    cdef Py_ssize_t n, rows
+    cdef Py_ssize_t c, n, rows
     cdef Py_ssize_t chosen[BLOCK_ROWS]
     while start < stop:
         rows = min(sweep.block, stop - start)
         for n in range(rows):
             chosen[n] = sweep.chosen[start + n] if sweep.chosen else start + n
+            if sweep.chosen:  # scattered targets can be on their way during the forward pass
+                for c in range(0, last.units, 8):
+                    prefetch(sweep.y + chosen[n] * last.units + c)
         forward(sweep, chosen, rows, order >= GRADIENT)
         add_errors(sweep, chosen, rows, totals)
         if order == CURVATURE:

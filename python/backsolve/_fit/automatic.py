@@ -30,9 +30,11 @@ from .training.model import Model, Rows
 
 LEAST_GROUPS = 6  # for any of this to be judged
 
-_FOLDS, _FOLDS_OF_MANY_ROWS, _MANY_ROWS = 5, 10, 1500
+_FOLDS, _MANY_ROWS = 5, 1500
+_HELD_OUT_OF_MANY, _MOST_FOLDS = 200, 25  # rows in a fold of a long table, unless that makes more folds
 _LEAST_ROWS_FOR_SMALL, _LEAST_ROWS_FOR_DEEP, _MOST_ROWS_TO_BLEND = 20, 250, 5000
 _LEAST_ROWS_TO_PROJECT = 1000
+_WORTH_A_REFIT = 0.05  # a share of the rows, which a deep network has not seen
 _CLOSE = 1.6  # a kind that scores this much worse than the best would add nothing to a blend
 _WITHIN_REACH = 4.0  # a rung that scores this much worse than another kind is not worth climbing from
 _FALLING_FAST = 0.8  # the last rung's score over the one before
@@ -42,7 +44,7 @@ def fit_automatically(session: Session, rows: Rows) -> Outcome:
     count = round(_FOLDS * min(math.sqrt(max(session.options.effort, 1)), 4))
     if count_groups(rows) < _LEAST_ROWS_FOR_SMALL and session.options.may_use_soap:
         count = _LEAST_ROWS_FOR_SMALL  # one at a time, since a design of so few has none to spare
-    folds = draw_folds(rows, max(count, _FOLDS_OF_MANY_ROWS if rows.n > _MANY_ROWS else 0), session.rng, count)
+    folds = draw_folds(rows, max(count, min(rows.n // _HELD_OUT_OF_MANY, _MOST_FOLDS)), session.rng, count)
     budget = session.budget(rows.n)
     if session.options.may_use_soap and rows.x.shape[1] > soap.MANY_INPUTS and rows.n >= _LEAST_ROWS_TO_PROJECT:
         directions = find_directions(session, *folds[0].split(rows), 0.15 * budget)
@@ -110,8 +112,10 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
     rival = min((rows.score(member.held_out.rmse(rows)) for member in members), default=math.inf)
     if members and count_groups(rows) < _LEAST_ROWS_FOR_SMALL:
         return distil(session, rows, members, None, budget - session.work)
-    small_share = 0.45 if not session.options.may_use_soap else 0.08 if rows.n > _MANY_ROWS else 0.1
-    race = _Race(session, rows, folds[0], 0.88 * budget - session.work, small_share, rival)
+    small_share = 0.45 if not session.options.may_use_soap else 0.06 if rows.n > _MANY_ROWS else 0.1
+    refits = len(folds[0].held) > _WORTH_A_REFIT * rows.n
+    work = (0.88 if refits else 1) * budget
+    race = _Race(session, rows, folds[0], work - session.work, small_share, rival)
     small, winner = best_of(race.small), race.winner
     if race.stop_reason != "precise" and rows.n <= _MOST_ROWS_TO_BLEND:
         members += _train_on_folds(session, rows, folds, race, rival)
@@ -120,6 +124,8 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
     held_out = HeldOut(folds[0].held, winner.model.predict(rows.x[folds[0].held]))
     if winner is small:
         return Outcome(polish(session, small.fit, rows, budget - session.work), race.stop_reason, held_out)
+    if not refits:
+        return Outcome(winner.model, race.stop_reason, held_out)
     plan = soap.Plan(0.17 * winner.fit.work, soap.GOING_ON, rows.x.shape[1] > soap.MANY_INPUTS, race.emphasis)
     return Outcome(session.train_deep("refit", winner.model, rows, plan).model, race.stop_reason, held_out)
 

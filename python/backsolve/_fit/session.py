@@ -21,7 +21,7 @@ from .training.sweeps import measure
 from .training.team import Item, Result, Team
 
 # The work that a fit of so many rows may take at an effort of 1. A recent core does 3e10 to 7e10 a second.
-_BUDGETS = {100: 4e10, 300: 7e10, 1000: 1.4e11, 2000: 3e11, 50_000: 3e11, 1_000_000: 1.2e12}
+_BUDGETS = {100: 4e10, 300: 7e10, 1000: 1.4e11, 2000: 2.6e11, 50_000: 2.6e11, 1_000_000: 1.2e12}
 
 
 class Outcome(NamedTuple):

@@ -13,13 +13,14 @@ from ..training.objective import Fit
 from .growth import Trial
 
 FIRST_RUNG = 6e9  # work
+_ROWS_FOR_DEPTH = 5000  # with fewer, the deepest networks learn the rows better and the function worse
 _MOST_STEP = 6.5  # in work, from one rung to the next
 
 
 def train_rung(session: Session, purpose: str, rows: Rows, work: float, emphasis: Floats | None) -> Fit:
     rise = work / FIRST_RUNG
-    width = min(8 * max(round(3.6 * rise**0.21), 2), session.max_width())
-    depth = int(np.clip(4 + math.log10(rise), 2, 6))
+    depth = int(np.clip(4 + (1.8 if rows.n >= _ROWS_FOR_DEPTH else 1) * math.log10(rise), 2, 7))
+    width = min(8 * max(round(3.6 * rise**0.25 * math.sqrt(4 / max(depth, 4))), 2), session.max_width())
     sizes = rows.sizes((width,) * depth)
     start = soap.draw_deep(sizes, (session.options.deep_activation,) * depth + ("identity",), session.rng)
     plan = soap.Plan(work, lasso=sizes[0] > soap.MANY_INPUTS, emphasis=emphasis)

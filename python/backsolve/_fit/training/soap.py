@@ -25,8 +25,8 @@ GOING_ON = 0.12  # the pace for a network that has been trained
 
 _ROUND = 20  # steps between renewals of the axes
 _WARM_UP = 0.05  # of the steps; from there the rate falls linearly to 0
-_RATE, _LASSO_RATE = 0.07, 0.012  # for a layer of 32 units; the lasso's kink needs shorter steps
-_SHRINKAGE = 1.0  # the weight decay, summed over all steps
+_RATE, _LASSO_RATE = 0.08, 0.012  # for a layer of 32 units; the lasso's kink needs shorter steps
+_SHRINKAGE, _SHORT_RUN = 1.0, 6e9  # the weight decay over all steps of so much work; longer runs are for clean rows
 _LASSO = (0.1, 1.0)  # over the root of the rows: at most, and as a multiple of the error
 _MOST_CONTRAST = 30.0  # in the emphasis
 
@@ -49,7 +49,7 @@ def draw_deep(sizes: Sequence[int], activations: Names, rng: np.random.Generator
 
 
 def batch_size(work: float, n_rows: int) -> int:
-    return min(64 * int(np.clip(round(2 * (work / 6e9) ** 0.33), 2, 16)), n_rows)
+    return min(64 * int(np.clip(round(2 * (work / _SHORT_RUN) ** 0.33), 2, 16)), n_rows)
 
 
 def step_work(sizes: Sequence[int], batch: int) -> float:
@@ -72,7 +72,8 @@ def train(model: Model, rows: Rows, plan: Plan, team: Team, rng: np.random.Gener
     sweeper = _train.Sweeper(layout, activations, rows.x, rows.y, rows.root_weights, 1, team.checkpoint, single=True)
     if plan.emphasis is not None:
         sweeper.emphasis[:] = np.maximum(plan.emphasis / plan.emphasis.max(), 1 / _MOST_CONTRAST)
-    soap = _train.Soap(sweeper, parameters, _SHRINKAGE / (rate * n_steps / 2), rotates_inputs=not plan.lasso)
+    shrinkage = _SHRINKAGE * (1 if plan.lasso else min(math.sqrt(_SHORT_RUN / plan.work), 1))
+    soap = _train.Soap(sweeper, parameters, shrinkage / (rate * n_steps / 2), rotates_inputs=not plan.lasso)
     error, epochs = 1.0, 0
     for k, batches in enumerate(_draw_batches(rows.n, batch, n_steps // _ROUND, rng)):
         lasso = batch * min(_LASSO[0], _LASSO[1] * math.sqrt(error)) / math.sqrt(rows.n) if plan.lasso else 0.0
