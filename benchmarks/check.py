@@ -1,7 +1,8 @@
 """Run every asv benchmark once on the installed backsolve, and fail if one breaks or a tracked count gets worse.
 
 No timing is judged. The counts come from seeded problems, so on one instruction set they repeat exactly.
-Between instruction sets they differ too much to share a baseline, so each has its own.
+Between instruction sets they differ too much to share a baseline, so each has its own. The errors of default
+fits scatter as they do with another seed, so they share one baseline and have a wide allowance.
 """
 
 import argparse
@@ -18,10 +19,10 @@ FOLDER = Path(__file__).resolve().parent
 BASELINES = FOLDER / "baselines"
 
 # Track benchmarks in these units are held to the baseline. Less is better in each.
-EVALUATIONS, PERCENT, SIZE = "evaluations/row", "% of rows", "mean size"
+EVALUATIONS, PERCENT, SIZE, ERROR = "evaluations/row", "% of rows", "mean size", "% of the spread"
 
-# Another platform may round differently, which sends a few hard rows along other paths.
-ALLOWANCES = {EVALUATIONS: (0.03, 0.0), PERCENT: (0.1, 0.1), SIZE: (0.005, 0.0)}  # relative, plus absolute
+# Another platform may round differently, which sends a few hard rows along other paths. Relative, plus absolute:
+ALLOWANCES = {EVALUATIONS: (0.03, 0.0), PERCENT: (0.1, 0.1), SIZE: (0.005, 0.0), ERROR: (0.4, 0.05)}
 
 _TRACKS = r"\.track_"
 
@@ -84,13 +85,15 @@ def find_faults(counts: Counts, baseline: Counts) -> list[str]:
 def record() -> None:
     for isa in available_isas():
         os.environ["BACKSOLVE_ISA"] = isa  # for asv's processes
-        text = json.dumps(measure(_TRACKS), indent=2, sort_keys=True, allow_nan=False)
-        (BASELINES / f"{isa}.json").write_text(text + "\n")
+        counts = measure(_TRACKS)
+        for name, part in (("fitting", {ERROR: counts.pop(ERROR)}), (isa, counts)):
+            (BASELINES / f"{name}.json").write_text(json.dumps(part, indent=2, sort_keys=True, allow_nan=False) + "\n")
     print(f"Recorded the baselines of the kernels that run here: {', '.join(available_isas())}.")
 
 
 def check(pattern: str) -> None:
     baseline = json.loads((BASELINES / f"{selected_isa()}.json").read_text())
+    baseline |= json.loads((BASELINES / "fitting.json").read_text())
     counts = measure(pattern)
     if faults := find_faults(counts, baseline):
         sys.exit("\n".join([*faults, "If this is intended, run: python -m benchmarks.check --record"]))

@@ -1,6 +1,7 @@
 """The speed of an epoch, and the time and accuracy of whole fits, on seeded synthetic tables."""
 
 import time
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ import backsolve as bs
 
 timer = time.process_time  # for asv; other programs disturb it less than the wall clock
 
-SHAPES = {"8-16-1": 1000, "8-40-1": 20_000, "4-32-32": 4000, "4-32-32-20": 2000}  # layer sizes: rows
+SHAPES = {"8-16-1": 1000, "8-40-1": 20_000, "9-35-1": 15_000, "4-32-32": 4000, "4-32-32-20": 2000}  # layer sizes: rows
 EPOCHS = 12
 
 
@@ -29,18 +30,27 @@ def _ishigami(x):
     return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
 
 
-def _peak(x):
+def _gas(x):
+    """The pressure by van der Waals' equation."""
+    moles, kelvin, volume, attraction = (1 + 2 * x).T
+    return 8 * moles * kelvin / (volume - 0.1 * moles) - attraction * (moles / volume) ** 2
+
+
+def _peak(x, n_channels=40):
     centre, width, height, tilt = x.T[..., None]
-    channels = np.linspace(0, 1, 40)
+    channels = np.linspace(0, 1, n_channels)
     return (1 + 2 * height) * np.exp(-(((channels - 0.2 - 0.6 * centre) / (0.1 + 0.1 * width)) ** 2)) + tilt * channels
 
 
 TABLES = {  # function on the unit cube, inputs, rows, noise
+    "twenty rows": (_gas, 4, 20, 0.0),
     "few rows": (_friedman, 5, 80, 0.5),
     "idle inputs": (_friedman, 30, 500, 1.0),
     "many rows": (_friedman, 10, 10_000, 1.0),
     "no noise": (_ishigami, 3, 800, 0.0),
     "many outputs": (_peak, 4, 1000, 0.02),
+    "wide": (_friedman, 200, 5000, 0.5),
+    "spectra": (partial(_peak, n_channels=1000), 4, 5000, 0.0),
 }
 
 
@@ -67,10 +77,10 @@ class Epochs:
         bs.fit(self.x[:8], self.y[:8], hidden=1, max_epochs=1)  # loads SciPy
 
     def time_twelve_epochs(self, shape):
-        bs.fit(self.x, self.y, hidden=self.sizes[1:-1], max_epochs=EPOCHS, workers=1)
+        bs.fit(self.x, self.y, hidden=self.sizes[1:-1], max_epochs=EPOCHS, method="lm", workers=1)
 
     def peakmem_one_epoch(self, shape):
-        bs.fit(self.x, self.y, hidden=self.sizes[1:-1], max_epochs=1, workers=1)
+        bs.fit(self.x, self.y, hidden=self.sizes[1:-1], max_epochs=1, method="lm", workers=1)
 
 
 class Defaults:
@@ -78,7 +88,7 @@ class Defaults:
 
     params = (list(TABLES),)
     param_names = ("table",)
-    timeout = 300
+    timeout = 600
 
     def setup_cache(self):
         bs.fit([0, 1], [0, 1])  # loads SciPy

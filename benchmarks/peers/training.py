@@ -29,7 +29,7 @@ def torch_epoch(x, y, sizes):
 def race_epoch(shape):
     """Ours is a whole call over its epochs, with the checks, the scaling, the evidence and the extra steps."""
     x, y, sizes = fitting.waves(shape)
-    fit = partial(bs.fit, x, y, hidden=sizes[1:-1], max_epochs=fitting.EPOCHS, workers=1)
+    fit = partial(bs.fit, x, y, hidden=sizes[1:-1], max_epochs=fitting.EPOCHS, method="lm", workers=1)
     whole, theirs = median_seconds(fit, torch_epoch(x, y, sizes), rounds=2)
     ours = whole / fit().report.epochs
     return {

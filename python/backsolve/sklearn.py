@@ -45,6 +45,9 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
         method: Literal["auto", "lm", "gradient"] = "auto",
         step: float | None = None,
         max_epochs: int | None = None,
+        log: Literal["auto", False] | Sequence[str] = "auto",
+        outliers: Literal["auto", False] = "auto",
+        effort: float = 1.0,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -59,6 +62,9 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
         self.method = method
         self.step = step
         self.max_epochs = max_epochs
+        self.log = log
+        self.outliers = outliers
+        self.effort = effort
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -76,8 +82,13 @@ class Regressor(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimato
         if not isinstance(seed, Integral):
             seed = _validation.check_random_state(seed).randint(2**31 - 1)
         workers = require("joblib", "sklearn").effective_n_jobs(n_jobs)
-        columns = dict(enumerate(with_labels(rows, inputs.categories))) if inputs.categories else rows
-        net = fit(columns, targets, seed=seed, workers=workers, progress=False, **options)
+        columns, wanted = rows, targets
+        if inputs.categories or not isinstance(self.log, str | bool):  # `log` needs the names
+            keys = getattr(self, "feature_names_in_", range(rows.shape[1]))
+            columns = dict(zip(keys, with_labels(rows, inputs.categories), strict=True))
+            if outputs.names:
+                wanted = dict(zip(outputs.names, targets.reshape(len(rows), -1).T, strict=True))
+        net = fit(columns, wanted, seed=seed, workers=workers, progress=False, **options)
         self.network_ = net._replace(input_names=getattr(self, "feature_names_in_", None), output_names=outputs.names)
         self._target_shape = targets.shape[1:]
         return self

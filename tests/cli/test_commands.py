@@ -142,6 +142,21 @@ def test_a_bad_option_is_named(shell, options, message):
     assert message in shell.error(f"{INVERT} {options}")
 
 
+def test_fit_names_outliers_by_the_files_rows_and_takes_groups_logarithms_and_gaps(shell):
+    a = np.linspace(1, 9, 40)
+    frame = pd.DataFrame({"a": a, "day": np.arange(40) % 5, "u": np.exp(a), "v": np.where(a < 8, a, np.nan)})
+    frame.loc[3, "a"] = -999
+    frame.to_csv("in.csv", index=False)
+    command = "fit in.csv --outputs u,v --hidden 3 -o fitted.npz"
+    notes = shell.ok(f"{command} --groups day --log u --effort 0.5").err
+    assert "outliers in 1 row: 5 " in notes
+    assert "'v' is empty in 5 rows" in notes
+    assert "logarithms: 'u'" in notes
+    assert bs.load("fitted.npz").input_names == ("a",)
+    assert "outliers" not in shell.ok(f"{command} --keep-outliers --no-log").err
+    assert bs.load("fitted.npz").weights
+
+
 def test_fit_matches_the_library_and_leaves_out_labels(shell, small_batches):
     frame = examples()
     labelled = frame.assign(note="mix 3", day="2020-05-03", blank="", **{"%No": range(1, 31)})

@@ -9,6 +9,7 @@ from backsolve import _train
 from backsolve._fit.training.model import Rows, draw_uniform
 from backsolve._fit.training.sweeps import CURVATURE, GRADIENT, Sweeps
 from backsolve._fit.training.team import open_team
+from backsolve._model.activations import parse_activation
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -81,6 +82,54 @@ def test_derivatives_match_central_differences(team, activation):
     assert_allclose(forward(model, rows.x)[1], jacobian, atol=1e-6)
     gradient = differences(lambda moved: sweeps(moved, None, GRADIENT)[:2].sum() / 2)
     assert_allclose(sweeps(parameters, None, GRADIENT)[2:], gradient, atol=1e-6)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("sizes", [(9, 35, 1), (3, 7, 5, 2)], ids=str)
+def test_rough_sums_are_close_and_their_gradient_exact(team, sizes, activation):
+    model, rows = problem(sizes, activation, "identity", 601)
+    sweeps, readout = Sweeps(model, rows, team, CURVATURE), model.layers[-1][:, :-1].copy()
+    exact = sweeps(model.parameters(), readout, CURVATURE).copy()
+    sweeps.roughly = True
+    rough, head = sweeps(model.parameters(), readout, CURVATURE), sizes[-1] + model.n_parameters
+    assert_allclose(rough[:head], exact[:head], rtol=1e-11, atol=1e-11)
+    assert 0 < abs(rough - exact).max() < 1e-5 * abs(exact[head:]).max()
+
+
+def test_missing_targets_add_nothing(team):
+    model, rows = problem((3, 5, 4, 2), "tanh", "identity", 70)
+    rows.y[::3, 0] = rows.y[1::4, 1] = np.nan
+    outputs, jacobian = forward(model, rows.x)
+    known = ~np.isnan(rows.y)
+    jacobian = (jacobian * rows.root_weights[:, None, None])[known]
+    gradient = jacobian.T @ ((outputs - rows.y) * rows.root_weights[:, None])[known]
+    sweeps, ridge = Sweeps(model, rows, team, CURVATURE), np.ones(model.n_parameters)
+    descent = _train.Descent(sweeps.layout, sweeps, model.parameters(), team.checkpoint, True, 0)
+    descent.linearise()
+    assert descent.factor(ridge)
+    assert_allclose(sweeps(model.parameters(), None, GRADIENT)[2:], gradient, atol=1e-10)
+    expected = np.linalg.solve(jacobian.T @ jacobian + np.diag(ridge), gradient)
+    assert_allclose(descent.equations.solve(gradient), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("lasso", [0, 3])
+def test_soap_takes_adams_steps_until_it_has_axes(team, lasso):
+    model, rows = problem((3, 6, 5, 2), "silu", "identity", 150)
+    batches, parameters = np.random.default_rng(1).integers(150, size=(3, 70)), model.parameters().astype(np.float32)
+    layout, activations = _train.Layout(model.sizes, 70, True, True, False), map(parse_activation, model.activations)
+    sweeper = _train.Sweeper(layout, [*activations], rows.x, rows.y, rows.root_weights, 1, team.checkpoint, True)
+    sweeper.emphasis[:] = 1, 0.5
+    _train.Soap(sweeper, parameters, 0.5, True).advance(batches, np.full(3, 0.01), lasso)
+    expected, mean, square = model.parameters(), 0, 0
+    for step, batch in enumerate(map(rows.take, batches), 1):
+        now = model.with_parameters(expected)
+        outputs, jacobian = forward(now, batch.x)
+        gradient = np.einsum("nc,ncp->p", (outputs - batch.y) * [1, 0.25] * batch.root_weights[:, None] ** 2, jacobian)
+        first = now.layers[0][:, :-1]
+        model.with_parameters(gradient).layers[0][:, :-1] += lasso * first / np.linalg.norm(first, axis=0)
+        mean, square = 0.95 * mean + 0.05 * gradient, 0.99 * square + 0.01 * gradient**2
+        expected = 0.995 * expected - 0.01 * mean / (1 - 0.95**step) / np.sqrt(square / (1 - 0.99**step))
+    assert_allclose(parameters, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("extra_steps", [0, 10])

@@ -20,6 +20,11 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+def test_logarithms_are_asked_for_by_the_columns_names():
+    report = Regressor((3,), log=["width", "wave"]).fit(X + 9, Y + 9).network_.report
+    assert (report.log_inputs, report.log_outputs) == ((1,), (0,))
+
+
 def test_it_is_fit_with_the_same_defaults():
     options = inspect.signature(bs.fit).parameters
     shared = {name: value for name, value in Regressor().get_params().items() if name in options}

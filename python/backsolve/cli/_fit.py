@@ -11,12 +11,13 @@ examples:
 
 import argparse
 import re
+import warnings
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import fit
+from .. import OutlierWarning, fit
 from .._arguments.categories import LabelError, Labels, with_labels
 from .._arguments.tables import Floats, quote
 from ._common import add_output, add_running, add_table, check_output, counted, say
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _LABEL = re.compile(r"\W*(|index|row|column0|unnamed: 0|__index_level_\d+__|(.*[ _])?(id|no|nr))\W*")
 _DATE = re.compile(r"(.*[ _])?(date|datum|datetime|timestamp)([ _].*)?|day")
 _NOTES = re.compile(r"(.*[ _])?(note|comment|remark)s?")
+_MOST_NOTES = 20
 _LEAST_ROWS_FOR_SUMS = 5  # with fewer, a row may well be the sum of the others by design
 
 
@@ -43,10 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice = columns.add_mutually_exclusive_group()
     choice.add_argument("--inputs", help="what it predicts them from (default: the other columns)", **listed)
     choice.add_argument("--ignore", help="columns to leave out", **listed)
+    columns.add_argument("--groups", metavar="NAME", help="the column whose labels say which rows to hold out together")
+    logarithms = columns.add_mutually_exclusive_group()
+    logarithms.add_argument("--log", help="columns to model by their logarithms (default: auto)", **listed)
+    logarithms.add_argument("--no-log", action="store_true", help="take no logarithms")
+    columns.add_argument("--keep-outliers", action="store_true", help="believe every row")
     network = parser.add_argument_group("the network")
     network.add_argument("--hidden", type=_widths, default="auto", metavar="N[,N]", help="layer widths (default: auto)")
     network.add_argument("--activation", default="auto", metavar="NAME", help="of hidden layers (default: auto)")
     network.add_argument("--sparsity", type=float, default=0.0, metavar="VALUE", help="L1/2 penalty (default: 0)")
+    network.add_argument(
+        "--effort", type=float, default=1.0, metavar="FACTOR", help="more work, less error (default: 1)"
+    )
     network.add_argument("--max-epochs", type=int, metavar="N", help="stop after so many")
     network.add_argument("--seed", type=int, default=0, metavar="N", help="of the first weights (default: 0)")
     add_running(parser)
@@ -65,22 +75,57 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = table.lookup.find_listed(arguments.inputs)
     if both := set(inputs) & set(outputs):
         raise ValueError(f"{table.names[min(both)]!r} is in both --inputs and --outputs")
-    inputs = inputs or _choose_inputs(table, batches, {*outputs, *table.lookup.find_listed(arguments.ignore)})
+    groups = table.lookup.find([arguments.groups]) if arguments.groups else []
+    inputs = inputs or _choose_inputs(table, batches, {*outputs, *groups, *table.lookup.find_listed(arguments.ignore)})
     names = [table.names[i] for i in inputs + outputs]
     table.lookup.find(names)  # refuses a name that two columns have
 
     categories = {i: labels for i in inputs if (labels := _labels_of(table, batches, i))}
-    numbers = np.concatenate([table.numbers(batch, inputs + outputs, categories, finite=True) for batch in batches])
+    numbers = np.block(
+        [
+            [table.numbers(batch, inputs, categories, finite=True), table.numbers(batch, outputs, {})]
+            for batch in batches
+        ]
+    )
+    rows = np.concatenate([batch.rows for batch in batches])
+    for row, k in np.argwhere(np.isinf(numbers[:, len(inputs) :]))[:1]:
+        raise ValueError(
+            f"{table.place(rows[row], outputs[k])}: {numbers[row, len(inputs) + k]} is not a finite number"
+        )
+    for k, count in enumerate(np.isnan(numbers[:, len(inputs) :]).sum(axis=0)[:_MOST_NOTES]):
+        if count:
+            say(f"{table.names[outputs[k]]!r} is empty in {counted(count, 'row')}: taken as not measured")
     labelled = {k: categories[i] for k, i in enumerate(inputs) if i in categories}
-    if _ends_in_sums(np.delete(numbers, list(labelled), axis=1)):
-        last = max(batch.rows.max(initial=0) for batch in batches)
-        raise ValueError(f"{table.path}, row {last} is the total of the rows above it; remove it")
+    if _ends_in_sums(np.nan_to_num(np.delete(numbers, list(labelled), axis=1))):
+        raise ValueError(f"{table.path}, row {rows.max()} is the total of the rows above it; remove it")
     columns = list(zip(names, with_labels(numbers, labelled), strict=True))
-    options = ("hidden", "activation", "sparsity", "max_epochs", "seed", "workers", "progress")
     X, Y = dict(columns[: len(inputs)]), dict(columns[len(inputs) :])
-    net = fit(X, Y, **{name: getattr(arguments, name) for name in options})
+    with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # the note below counts as the file does
+        net = fit(X, Y, **_options(arguments, table, batches, groups))
+    if net.report and (outliers := rows[list(net.report.outliers)]).size:
+        listed = ", ".join(map(str, outliers[:_MOST_NOTES])) + (", ..." if len(outliers) > _MOST_NOTES else "")
+        say(f"Left out outliers in {counted(len(outliers), 'row')}: {listed} (--keep-outliers believes every row)")
     net.save(arguments.out)
     say(f"{describe(net)}\n\nFitted {counted(n_rows, 'row')} and wrote {arguments.out}")
+
+
+def _options(
+    arguments: argparse.Namespace, table: "Table", batches: list["Batch"], groups: list[int]
+) -> dict[str, Any]:
+    plain = ("hidden", "activation", "sparsity", "effort", "max_epochs", "seed", "workers", "progress")
+    options = {name: getattr(arguments, name) for name in plain}
+    if arguments.log or arguments.no_log:
+        options["log"] = [table.names[i] for i in table.lookup.find_listed(arguments.log)]
+    if arguments.keep_outliers:
+        options["outliers"] = False
+    for position in groups:
+        options["groups"] = labels = []
+        for batch in batches:
+            for row, label in zip(batch.rows, batch.columns[position].to_pylist(), strict=True):
+                if label is None or not (text := str(label).strip()):
+                    raise ValueError(f"{table.place(row, position)}: an empty cell names no group")
+                labels.append(text)
+    return options
 
 
 def _widths(text: str) -> str | tuple[int, ...]:

@@ -6,6 +6,7 @@ example:
 
 import argparse
 
+from .._arguments.tables import quote
 from .._model.report import STOP_REASONS
 from .._network import Network, load
 from ._common import add_model, aligned, counted
@@ -34,6 +35,11 @@ def describe(net: Network) -> str:
     if report := net.report:
         reason = STOP_REASONS.get(report.stop_reason, report.stop_reason)
         summary += f"\nFitted in {counted(report.epochs, 'epoch')}: {reason}."
+        logged = [net._inputs.labels[j] for j in report.log_inputs] + [
+            net._outputs.labels[j] for j in report.log_outputs
+        ]
+        if logged:
+            summary += f"\nModelled by their logarithms: {quote(logged)}."
         outputs.append(["rmse", *report.rmse])
         if report.held_out_rmse:
             outputs.append(["held-out rmse", *report.held_out_rmse])
