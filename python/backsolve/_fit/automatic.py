@@ -36,6 +36,7 @@ _LEAST_ROWS_FOR_SMALL, _LEAST_ROWS_FOR_DEEP, _MOST_ROWS_TO_BLEND = 20, 250, 5000
 _LEAST_ROWS_TO_PROJECT = 1000
 _WORTH_A_REFIT = 0.05  # a share of the rows, which a deep network has not seen
 _CLOSE = 1.6  # a kind that scores this much worse than the best would add nothing to a blend
+_FEW_ROWS, _CLEARLY_BETTER = 80, 0.7  # so few tell kinds apart poorly, and a process is the safer one
 _WITHIN_REACH = 4.0  # a rung that scores this much worse than another kind is not worth climbing from
 _FALLING_FAST = 0.8  # the last rung's score over the one before
 
@@ -118,8 +119,10 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
     race = _Race(session, rows, folds[0], work - session.work, small_share, rival)
     small, winner = best_of(race.small), race.winner
     if race.stop_reason != "precise" and rows.n <= _MOST_ROWS_TO_BLEND:
-        members += _train_on_folds(session, rows, folds, race, rival)
-        if members and (len(members) > 1 or members[0].kind != "process" or rival < winner.score):
+        networks = _train_on_folds(session, rows, folds, race, rival)
+        needed = _CLEARLY_BETTER * rival if rows.n < _FEW_ROWS else math.inf
+        members += [member for member in networks if rows.score(member.held_out.rmse(rows)) < needed]
+        if networks or rival < winner.score:
             return distil(session, rows, members, small.fit, max(budget - session.work, 0.4 * budget))
     held_out = HeldOut(folds[0].held, winner.model.predict(rows.x[folds[0].held]))
     if winner is small:

@@ -17,6 +17,7 @@ _MOST_ROWS, _MOST_INPUTS = 1500, 60
 _MOST_SEARCHED, _LEAST_SEARCHED = 250, 60  # rows on which the settings are sought
 _OWN_COMPONENTS = 5  # of compressed outputs, those that get settings of their own
 _STEPS = 48
+_DISSENT = 0.3  # of the spread
 _KEYSTONE = 5.0  # the most that one miss counts for, over the others' root mean square
 _PLAUSIBLE = 3.0  # settings whose loss is within this of the least are averaged over
 
@@ -86,6 +87,7 @@ def _cross_validate(
         ]
         least = min(loss for _, loss in found)
         averaged = [Posterior(process, process.settings(point)) for point, loss in found if loss < least + _PLAUSIBLE]
+        averaged = _without_dissenters(averaged, process.x)
     else:  # so many rows leave little doubt of the settings, which hardly tell of any one row
         count = int(np.clip(_MOST_SEARCHED * (work / 2 / _STEPS / evaluation_work(_MOST_SEARCHED, p)) ** 0.4, 60, 250))
         point = process.take(seen[0][:count]).search(_STEPS, checkpoint)[0]
@@ -99,3 +101,12 @@ def _cross_validate(
         if (held >= 0).any():
             parts[-1][held >= 0] = posterior.predict_left_out(held[held >= 0])
     return averaged, np.concatenate(parts), spent
+
+
+def _without_dissenters(posteriors: Sequence[Posterior], x: Floats) -> list[Posterior]:
+    """Few rows can also be met by a spike at each. Between the rows, such a process is far from most others."""
+    between = np.vstack([(x + np.roll(x, shift, axis=0)) / 2 for shift in (1, len(x) // 2)])
+    values = np.array([posteriors[0].outputs(posterior.predict(between)) for posterior in posteriors])
+    distances = np.sqrt(np.mean((values - np.median(values, axis=0)) ** 2, axis=(1, 2)))
+    limit = max(_DISSENT, 2 * float(np.median(distances)))
+    return [posterior for posterior, distance in zip(posteriors, distances, strict=True) if distance <= limit]
