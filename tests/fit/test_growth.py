@@ -37,7 +37,7 @@ def test_two_hidden_layers_are_chosen_where_they_are_better():
 
 def test_a_merged_blend_beats_single_networks_on_average():
     ratios = []
-    for rng in map(np.random.default_rng, range(3)):
+    for rng in map(np.random.default_rng, range(4)):
         x, unseen = rng.uniform(-1, 1, (200, 4)), rng.uniform(-1, 1, (2000, 4))
         y, truth = (np.sin(3 * rows[:, 0] * rows[:, 1]) + abs(rows[:, 2]) * rows[:, 3] for rows in (x, unseen))
         y += 0.05 * rng.normal(size=200)

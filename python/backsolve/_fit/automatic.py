@@ -21,7 +21,7 @@ from .ensemble.processes import cross_validate_processes
 from .folds import Fold, HeldOut, count_groups, draw_folds
 from .session import Outcome, Session
 from .structure import ladder
-from .structure.growth import Trial, best_of, grow
+from .structure.growth import Trial, best_of, grow, of_depth
 from .structure.inputs import find_directions, refine_directions
 from .structure.strides import Strides, path_to, polish, retrace
 from .training import soap
@@ -113,7 +113,7 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
     rival = min((rows.score(member.held_out.rmse(rows)) for member in members), default=math.inf)
     if members and count_groups(rows) < _LEAST_ROWS_FOR_SMALL:
         return distil(session, rows, members, None, budget - session.work)
-    small_share = 0.45 if not session.options.may_use_soap else 0.06 if rows.n > _MANY_ROWS else 0.1
+    small_share = 0.45 if not session.options.may_use_soap else 0.06 if rows.n > _MANY_ROWS else 0.14
     refits = len(folds[0].held) > _WORTH_A_REFIT * rows.n
     work = (0.88 if refits else 1) * budget
     race = _Race(session, rows, folds[0], work - session.work, small_share, rival)
@@ -136,19 +136,20 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
 def _train_on_folds(session: Session, rows: Rows, folds: Sequence[Fold], race: _Race, rival: float) -> list[Member]:
     """The kinds that came close, unless the winner is too dear to train again and again."""
     held, small, budget = rows.take(folds[0].held), best_of(race.small), session.budget(rows.n)
-    path = path_to(small, race.small)
+    other_depth = of_depth(race.small, 1 if len(small.model.hidden) == 2 else 2) if rows.n >= _FEW_ROWS else []
+    paths = [path_to(best_of(trials), race.small) for trials in (race.small, other_depth) if trials]
 
-    def grow_small(aside: Session, seen: Rows, k: int) -> Model:
+    def grow_small(path: Sequence[Trial], aside: Session, seen: Rows, k: int) -> Model:
         return retrace(aside, seen, path, by_layer=k % 2 == 1).model
 
     def train_deep(work: float, aside: Session, seen: Rows, k: int) -> Model:
         return ladder.train_rung(aside, "fold", seen, work, race.emphasis).model
 
-    kinds = [("small", small, sum(trial.fit.work for trial in path), grow_small)]
+    kinds = [("small", path[-1], sum(trial.fit.work for trial in path), partial(grow_small, path)) for path in paths]
     kinds += [("deep", trial, trial.fit.work, partial(train_deep, trial.fit.work)) for trial in race.deep[-1:]]
     scores = {trial: held.score(np.asarray(trial.held_out_rmse)) for _, trial, _, _ in kinds}
     close = (_CLOSE + 5 / math.sqrt(held.n)) * min(rival, *scores.values())
-    affordable = [kind for kind in kinds if (len(folds) - 1) * kind[2] < (0.8 if len(kinds) == 1 else 0.55) * budget]
+    affordable = [kind for kind in kinds if (len(folds) - 1) * kind[2] < 0.55 * budget]
     if race.winner not in [kind[1] for kind in affordable]:
         return []
     chosen = [(name, trial, train) for name, trial, _, train in affordable if scores[trial] <= close]
