@@ -35,7 +35,7 @@ def test_two_hidden_layers_are_chosen_where_they_are_better():
     assert net.report.held_out_rmse[0] < 0.01
 
 
-def test_a_merged_blend_beats_single_networks_on_average():
+def test_a_merged_blend_beats_single_networks_of_its_size_on_average():
     ratios = []
     for rng in map(np.random.default_rng, range(4)):
         x, unseen = rng.uniform(-1, 1, (200, 4)), rng.uniform(-1, 1, (2000, 4))
@@ -43,7 +43,7 @@ def test_a_merged_blend_beats_single_networks_on_average():
         y += 0.05 * rng.normal(size=200)
         net = bs.fit(x, y)
         assert net.report.history[-1].purpose == "merge"
-        singles = [bs.fit(x, y, hidden=(16, 10), seed=seed, max_epochs=40) for seed in range(2)]
+        singles = [bs.fit(x, y, hidden=net.layer_sizes[1:-1], seed=seed, max_epochs=40) for seed in range(2)]
         errors = [np.std(other.predict(unseen)[:, 0] - truth) for other in (net, *singles)]
         ratios.append(errors[0] / np.mean(errors[1:]))
     assert np.mean(ratios) < 0.95
