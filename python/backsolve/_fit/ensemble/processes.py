@@ -89,11 +89,19 @@ def _cross_validate(
         averaged = [Posterior(process, process.settings(point)) for point, loss in found if loss < least + _PLAUSIBLE]
         averaged = _without_dissenters(averaged, process.x)
     else:  # so many rows leave little doubt of the settings, which hardly tell of any one row
-        count = int(np.clip(_MOST_SEARCHED * (work / 2 / _STEPS / evaluation_work(_MOST_SEARCHED, p)) ** 0.4, 60, 250))
+        count = int(
+            np.clip(
+                _MOST_SEARCHED * (work / 2 / _STEPS / evaluation_work(_MOST_SEARCHED, p)) ** 0.4,
+                _LEAST_SEARCHED,
+                _MOST_SEARCHED,
+            )
+        )
         point = process.take(seen[0][:count]).search(_STEPS, checkpoint)[0]
-        averaged = [Posterior(process, process.settings(point))]
-        posteriors = averaged * len(folds)
-        spent = 2 * _STEPS * evaluation_work(min(count, n), p) + evaluation_work(n, p)
+        posteriors = [Posterior(process, process.settings(point))] * len(folds)
+        averaged = posteriors[:1]
+        if n <= _MOST_SEARCHED:
+            averaged = [Posterior(process, process.settings(process.search(_STEPS // 3, checkpoint, point)[0]))]
+        spent = 2.3 * _STEPS * evaluation_work(min(count, n), p) + evaluation_work(n, p)
     parts = []
     for fold, posterior in zip(folds, posteriors, strict=True):
         held = places[fold.held]
