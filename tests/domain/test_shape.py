@@ -175,3 +175,12 @@ def test_the_sampler_draws_rows_like_the_data():
 def test_units_do_not_matter(scale):
     X = square_where(SHAPES["ring"][0], 200, 0)
     assert_allclose(summing(scale * X).novelty(scale * X), summing(X).novelty(X), rtol=1e-6)
+
+
+def test_each_label_has_the_range_that_it_was_tried_in():
+    rng = np.random.default_rng(0)
+    label = rng.integers(3, size=150)
+    heat = rng.uniform(20, 60, 150) + 50 * (label == 1)
+    net = bs.fit({"ligand": np.array(list("abc"))[label], "heat": heat}, heat * (1 + label), hidden=3)
+    novelty = net.novelty({"ligand": list("abcabc"), "heat": [40, 90, 40, 100, 30, 100]})
+    assert (novelty > 1.4).tolist() == [False] * 3 + [True] * 3

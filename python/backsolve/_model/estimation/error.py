@@ -7,7 +7,6 @@ then scaled until 95% of the misses lie within 1.96 of it. An exponential output
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,13 +83,17 @@ class Leverage:
 class Amplitude:
     """The standard deviation, apart from cliffs. For an exponential output it is a share of the value."""
 
+    trends: _Feature | None  # with a column for each input
     features: list[_Feature]
-    slopes: Floats  # (features, m), or (features, 1) if the outputs share them
+    slopes: Floats  # (trends and features, m), or with one column if the outputs share them
     scale: Floats
     spread: Floats  # of the outputs, or of their logarithms
 
     def at(self, points: Points, novelty: Any) -> Any:
-        exponent = sum(feature.of(points) * slopes for feature, slopes in zip(self.features, self.slopes, strict=True))
+        along_inputs, others = np.split(self.slopes, [-len(self.features)])
+        exponent = self.trends.of(points) @ along_inputs if self.trends else 0
+        for feature, slopes in zip(self.features, others, strict=True):
+            exponent = exponent + feature.of(points) * slopes
         rise, beyond = np.maximum(novelty - 1.1, 0)[:, None], np.maximum(novelty - EDGE, 0)[:, None]
         near = np.exp(exponent) * (1 + 2 * np.minimum(rise, 1) ** 2) * self.scale
         return near + beyond * (1 - 1 / (1 + beyond)) * (_IGNORANCE * self.spread)
@@ -105,8 +108,12 @@ def fit_amplitude(
     size = np.fmax(np.fmax.reduce(abs(misses)), least)
     squares = np.square(np.where(known, np.fmax(abs(misses), least) / size, 0))
     features = _features(shape, points, relative)
-    values = [feature.of(points) for feature in features]
-    mean, std = np.array([feature[1:] for feature in features]).T
+    values, priors = [feature.of(points) for feature in features], [feature[1:] for feature in features]
+    trends = None
+    if (p := points.z.shape[1]) <= _MOST_TRENDS:
+        trends = _feature(lambda at: at.z, points, 0, 0.1, scaled=True)
+        values, priors = np.hsplit(trends.of(points), p) + values, [trends[1:]] * p + priors
+    mean, std = np.array(priors).T
 
     def fit(outputs: Any, mean: Floats, std: Floats) -> tuple[Floats, float]:
         design = np.stack([np.broadcast_to(value, (n, m))[:, outputs] for value in values], axis=2)
@@ -119,35 +126,28 @@ def fit_amplitude(
     shaped = np.exp(sum(map(np.multiply, values, slopes)))
     scale = size * _covering(np.where(known, np.sqrt(squares) / shaped, np.nan), freedoms)
     scale = np.where(known.any(axis=0), scale, np.maximum(spread, least))  # never measured: off by its whole spread
-    return Amplitude(features, slopes, scale, spread), misses / shaped / scale
+    return Amplitude(trends, features, slopes, scale, spread), misses / shaped / scale
+
+
+def _feature(of: Callable[[Points], Any], points: Points, mean: float, std: float, scaled: bool = False) -> _Feature:
+    """Held to about the range that the rows show, and centred there."""
+    seen = of(points)
+    low, high, centre = seen.min(axis=0), seen.max(axis=0), seen.mean(axis=0)
+    spread = spread_of(seen) if scaled else 1
+    gain, margin = 1 / np.where(spread > 0, spread, 1), 0.2 * (high - low)
+    return _Feature(lambda at: (np.clip(of(at), low - margin, high + margin) - centre) * gain, mean, std)
 
 
 def _features(shape: Shape, points: Points, relative: Mask) -> list[_Feature]:
-    """Each is held to the range that the rows show, and centred there."""
-
-    def feature(of: Callable[[Points], Any], mean: float, std: float, scaled: bool = False) -> _Feature:
-        seen = of(points)
-        low, high, centre = seen.min(axis=0), seen.max(axis=0), seen.mean(axis=0)
-        spread = spread_of(seen) if scaled else 1
-        gain, margin = 1 / np.where(spread > 0, spread, 1), 0.2 * (high - low)
-        return _Feature(lambda at: (np.clip(of(at), low - margin, high + margin) - centre) * gain, mean, std)
-
-    p = points.z.shape[1]
-    typical = np.median(points.leverage)
+    p, typical = points.z.shape[1], np.median(points.leverage)
     small = np.quantile(abs(points.y), 0.05, axis=0) / 2 + 1e-3 * abs(points.y).mean(axis=0) + 1e-300
     one_signed = (points.y.min(axis=0) > -small) | (points.y.max(axis=0) < small)
-    trends = range(p) if p <= _MOST_TRENDS else ()
     return [
-        *(feature(partial(_column, j), 0, 0.1, scaled=True) for j in trends),
-        feature(lambda at: np.log(at.leverage + typical / 2), 0.3, 0.2),
-        feature(lambda at: np.log1p(shape.ellipsoid.squared_distance(at.z)[:, None] / p), 0.3, 0.4),
-        feature(lambda at: at.y * ~relative, 0, 0.2, scaled=True),
-        feature(lambda at: np.log(abs(at.y) + small) * one_signed, 0, 0.2),
+        _feature(lambda at: np.log(at.leverage + typical / 2), points, 0.3, 0.2),
+        _feature(lambda at: np.log1p(shape.ellipsoid.squared_distance(at.z)[:, None] / p), points, 0.3, 0.4),
+        _feature(lambda at: at.y * ~relative, points, 0, 0.2, scaled=True),
+        _feature(lambda at: np.log(abs(at.y) + small) * one_signed, points, 0, 0.2),
     ]
-
-
-def _column(j: int, points: Points) -> Any:
-    return points.z[:, j : j + 1]
 
 
 def _fit_slopes(design: Floats, squares: Floats, mean: Floats, std: Floats) -> tuple[Floats, float]:

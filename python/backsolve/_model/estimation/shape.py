@@ -20,6 +20,7 @@ from .structure import shaped_columns
 
 _MOST_ROWS, _MOST_MEASURED, _MOST_VALUES = 2000, 20_000, 1 << 21
 _MOST_COORDINATES = 10
+_SHARP_LABELS = 0.25  # a label's blur, over a level's
 _OUTSIDE = 0.003  # the share of new rows that each distance may put beyond the edge
 
 
@@ -75,6 +76,9 @@ def fit_shape(rows: Floats, lower: Floats, upper: Floats, categories: list[int])
         edges[0] = max(edges[0], 1.05 * np.sqrt(ellipsoid.squared_distance(corner[None])[0]))
     if len(z) >= 3 * LEAST_ROWS and len(columns := shaped_columns(z, gaps)):
         basis, plain = _coordinates(ellipsoid, z, columns)
+        for j in categories:  # nothing lies between labels, so each may have its own shape, if it has the rows
+            if np.unique(z[:, j], return_counts=True)[1].min() >= 2 * LEAST_ROWS:
+                gaps[:, j] *= _SHARP_LABELS
         blur = np.einsum("nj,jq,jr->nqr", gaps[:, columns] ** 2 / 4, basis[columns], basis[columns], optimize=True)
         if found := fit_mixture(z @ basis, blur, plain):
             shape = Shape(ellipsoid, found[0], basis)
