@@ -246,3 +246,15 @@ def test_every_fit_estimates_its_error(options, n_rows):
     options = {"goal": options["goal"] * n_rows / 200} if "goal" in options else options
     net = bs.fit(*plant_table(n_rows), **options)
     assert net.report.held_out_rmse[0] == pytest.approx(np.hypot(error(net), 0.3), rel=0.3)
+
+
+def test_many_outputs_of_few_rows_leave_work_for_the_network():
+    x = np.random.default_rng(0).random((14, 3))
+    net = bs.fit(x, plant(x)[:, None] + x @ np.random.default_rng(1).normal(size=(3, 6)), effort=0.2)
+    assert max(net.report.rmse) < 1  # a plane is 2.5 off
+
+
+def test_an_output_may_span_sixty_decades():
+    x = np.random.default_rng(0).random((30, 2))
+    y = 10 ** (60 * x[:, 0] + x[:, 1])
+    assert_allclose(bs.fit(x, y, effort=0.2).predict(x)[:, 0], y, rtol=0.05)

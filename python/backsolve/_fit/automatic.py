@@ -43,7 +43,7 @@ _FALLING_FAST = 0.8  # the last rung's score over the one before
 
 def fit_automatically(session: Session, rows: Rows) -> Outcome:
     count = round(_FOLDS * min(math.sqrt(max(session.options.effort, 1)), 4))
-    if count_groups(rows) < _LEAST_ROWS_FOR_SMALL and session.options.may_use_soap:
+    if count_groups(rows) < _LEAST_ROWS_FOR_SMALL and session.options.may_use_soap and rows.y.shape[1] <= 3:
         count = _LEAST_ROWS_FOR_SMALL  # one at a time, since a design of so few has none to spare
     folds = draw_folds(rows, max(count, min(rows.n // _HELD_OUT_OF_MANY, _MOST_FOLDS)), session.rng, count)
     budget = session.budget(rows.n)
@@ -112,18 +112,19 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
     members = cross_validate_processes(session, rows, folds, 0.3 * budget) if session.options.may_use_soap else []
     rival = min((rows.score(member.held_out.rmse(rows)) for member in members), default=math.inf)
     if members and count_groups(rows) < _LEAST_ROWS_FOR_SMALL:
-        return distil(session, rows, members, None, budget - session.work)
-    small_share = 0.45 if not session.options.may_use_soap else 0.06 if rows.n > _MANY_ROWS else 0.14
+        return distil(session, rows, members, None, _left(session, budget))
+    alone = not (members or (session.options.may_use_soap and rows.n >= _LEAST_ROWS_FOR_DEEP))
+    small_share = 0.45 if alone else 0.06 if rows.n > _MANY_ROWS else 0.14
     refits = len(folds[0].held) > _WORTH_A_REFIT * rows.n
     work = (0.88 if refits else 1) * budget
-    race = _Race(session, rows, folds[0], work - session.work, small_share, rival)
+    race = _Race(session, rows, folds[0], _left(session, work), small_share, rival)
     small, winner = best_of(race.small), race.winner
     if race.stop_reason != "precise" and rows.n <= _MOST_ROWS_TO_BLEND:
         networks = _train_on_folds(session, rows, folds, race, rival)
         needed = _CLEARLY_BETTER * rival if rows.n < _FEW_ROWS else math.inf
         members += [member for member in networks if rows.score(member.held_out.rmse(rows)) < needed]
         if networks or rival < winner.score:
-            return distil(session, rows, members, small.fit, max(budget - session.work, 0.4 * budget))
+            return distil(session, rows, members, small.fit, _left(session, budget))
     held_out = HeldOut(folds[0].held, winner.model.predict(rows.x[folds[0].held]))
     if winner is small:
         return Outcome(polish(session, small.fit, rows, budget - session.work), race.stop_reason, held_out)
@@ -131,6 +132,11 @@ def _compete(session: Session, rows: Rows, folds: Sequence[Fold], budget: float)
         return Outcome(winner.model, race.stop_reason, held_out)
     plan = soap.Plan(0.17 * winner.fit.work, soap.GOING_ON, rows.x.shape[1] > soap.MANY_INPUTS, race.emphasis)
     return Outcome(session.train_deep("refit", winner.model, rows, plan).model, race.stop_reason, held_out)
+
+
+def _left(session: Session, budget: float) -> float:
+    """Many outputs can make an earlier step overspend, which must not starve the next."""
+    return max(budget - session.work, 0.4 * budget)
 
 
 def _train_on_folds(session: Session, rows: Rows, folds: Sequence[Fold], race: _Race, rival: float) -> list[Member]:

@@ -76,7 +76,7 @@ def _fills_in(column: Any, negatives: bool) -> Mask:
     if negatives and len(levels) > _LEAST_LEVELS and levels[0] < 0 <= levels[1] and levels[0].is_integer():
         codes.append(levels[0])
     rest = levels[~np.isin(levels, codes)]
-    if len(rest) < 2:
+    if len(rest) < 2 or abs(rest).max() >= _HUGE:
         return np.zeros(len(column), bool)
     reach = rest[-1] / 2 - rest[0] / 2
     codes = [

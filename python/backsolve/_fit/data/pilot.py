@@ -102,7 +102,7 @@ class Pilot:
         posterior = Posterior(process, self._posterior.settings)
         least = np.full(self._y.shape[1], _GROSS * max(_FEW_ROWS / len(self._sample), 1) ** 1.5)
         if self._powered[-1] and abs(posterior.settings.powers[-1]) < _NEAR_LOG:
-            least = np.minimum(least, 1 / posterior.outputs.std)
+            least = np.minimum(least, np.maximum(1 / posterior.outputs.std, _GROSS / 4))
         sizes, gross = np.empty(self._y.shape, np.float32), np.empty(self._y.shape, bool)
 
         def note(rows: Any, errors: Floats, deviations: Floats) -> None:

@@ -31,8 +31,9 @@ def climb(
     session: Session, rows: Rows, held_out: Rows, work: float, emphasis: Floats | None, first: float = FIRST_RUNG
 ) -> Iterator[Trial]:
     """The rungs in turn, which together take `work`. The caller stops when it has seen enough."""
-    n_rungs = 1 + max(math.ceil(math.log(0.8 * work / first, _MOST_STEP)), 0)
-    for share in np.geomspace(first, 0.8 * work, n_rungs):
+    top = max(0.8 * work, first)
+    n_rungs = 1 + math.ceil(math.log(top / first, _MOST_STEP))
+    for share in np.geomspace(first, top, n_rungs):
         fit = train_rung(session, "growth", rows, float(share), emphasis)
         rmse = session.test(fit.model, held_out)
         yield Trial(fit, held_out.score(rmse), rmse)

@@ -23,7 +23,9 @@ from scipy.optimize import minimize
 from ..._arguments.tables import Floats
 
 _LEAST_RATIO = 1.2  # of a column's greatest value to its least; over a narrower range all powers look alike
+_ROWS_FOR_ROUGH = 6  # for each input; with fewer, a rough function cannot be told from a spike at each row
 _JITTER = 1e-9
+_MOST_EXPONENT = 150.0  # so that fourth powers are finite
 _BLOCK_VALUES = 1 << 18
 
 # The prior, as means and standard deviations. Sizes and relevances are logarithms. A table's powers tend to be alike,
@@ -42,7 +44,7 @@ class Settings(NamedTuple):
 
 def takes_power(values: NDArray[np.floating]) -> NDArray[np.bool_]:
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    taking: NDArray[np.bool_] = (least > 0) & (most / _LEAST_RATIO > least) & (most * 1e-40 < least)
+    taking: NDArray[np.bool_] = (least > 0) & (most / _LEAST_RATIO > least) & (most * 1e-100 < least)
     return taking
 
 
@@ -62,7 +64,7 @@ class _Warp:
     def __call__(self, values: Floats, reach: float = 1.0) -> Floats:
         """A value more than e^reach times below the least is taken as that."""
         least = np.exp(self._logs.min(axis=0) - reach)
-        logs = np.minimum(np.log(np.maximum(values[:, self._powered], least)), self._centre + 100)
+        logs = np.log(np.maximum(values[:, self._powered], least))
         warped: Floats = (self._raise(values, logs) - self._mean) / self.std
         return warped
 
@@ -72,7 +74,10 @@ class _Warp:
         if self._powered.any():
             logs, powers = self._logs - self._centre, self._powers
             margin = np.ptp(logs, axis=0) / 2
-            low, high = (np.exp(powers * end) for end in (logs.min(axis=0) - margin, logs.max(axis=0) + margin))
+            low, high = (
+                np.exp(np.clip(powers * end, -_MOST_EXPONENT, _MOST_EXPONENT))
+                for end in (logs.min(axis=0) - margin, logs.max(axis=0) + margin)
+            )
             inside = np.clip(1 + powers * values[:, self._powered], np.minimum(low, high), np.maximum(low, high))
             values[:, self._powered] = np.exp(np.log(inside) / powers + self._centre)
         return values
@@ -80,14 +85,16 @@ class _Warp:
     def slopes(self) -> tuple[Floats, Floats]:
         """The derivatives by the powers: of the powered columns' values, and of the logarithms of their `std`."""
         logs, powers, values = self._logs - self._centre, self._powers, self.values[:, self._powered]
-        growth = np.expm1(powers * logs)
+        growth = np.expm1(np.minimum(powers * logs, _MOST_EXPONENT))
         slopes = (logs * (growth + 1) - growth / powers) / (powers * self.std[self._powered])
         of_std = (slopes * values).sum(axis=0) / len(logs)
         return slopes - slopes.sum(axis=0) / len(logs) - values * of_std, of_std
 
     def _raise(self, values: Floats, logs: Floats) -> Floats:
         raised = values.copy()
-        raised[:, self._powered] = np.expm1(self._powers * (logs - self._centre)) / self._powers
+        raised[:, self._powered] = (
+            np.expm1(np.minimum(self._powers * (logs - self._centre), _MOST_EXPONENT)) / self._powers
+        )
         return raised
 
 
@@ -127,7 +134,8 @@ class Process:
     def search(self, steps: int, checkpoint: Callable[[], None], start: Floats | None = None) -> tuple[Floats, float]:
         """The best point found, and its loss. Without a start, a few kinds of function are each tried briefly."""
         if start is None:
-            starts = [self._start(1, rough=False), self._start(1, rough=True)]
+            starts = [self._start(1, rough=False)]
+            starts += [self._start(1, rough=True)] if len(self.x) > _ROWS_FOR_ROUGH * self.x.shape[1] else []
             starts += [self._start(0, rough=False)] if self._powers.start < self._powers.stop else []
             start = min((self.search(steps // 3, checkpoint, one) for one in starts), key=lambda found: found[1])[0]
 
