@@ -258,3 +258,11 @@ def test_an_output_may_span_sixty_decades():
     x = np.random.default_rng(0).random((30, 2))
     y = 10 ** (60 * x[:, 0] + x[:, 1])
     assert_allclose(bs.fit(x, y, effort=0.2).predict(x)[:, 0], y, rtol=0.05)
+
+
+def test_a_mistyped_output_at_the_end_of_a_trend_is_no_pole():
+    x, y = plant_table(50)
+    x[:3, 0], x[:3, 1] = (1.02, 1.01, 1), 0.5
+    y[:3] = plant(x[:3]) * [10, 1, 1]
+    with pytest.warns(bs.OutlierWarning):
+        assert bs.fit(x, y, max_epochs=2, **QUICK).report.outliers == (0,)

@@ -19,6 +19,7 @@ _MOST_FILLED, _MOST_MISTYPED = 0.4, 0.03  # of a column
 _LEAST_LEVELS = 6  # with fewer distinct values, a column says nothing of which are unusual
 _TAIL, _TAIL_ODDS = 20, 8.0  # values that show how heavy a tail is; and how far past it a gap must be
 _FAR, _VERY_FAR = 6.0, 30.0  # an error, over the one that a fifth of the rows exceed
+_STEEPEST = 10.0  # of an output that runs away: its last rise over the two before
 _NEIGHBOURS = np.array([1, 2, 4, 8])
 _BY_CHANCE = 0.02  # that the errors near any suspect lie together as they do, in any view
 _MOST_PAIRED = (8, 20_000)  # inputs and rows
@@ -165,6 +166,8 @@ def _lie_to_one_side(suspects: Indices, x: Floats, y: Any) -> Mask:
     unlikely = chdtrc(len(centre), len(suspects) * centre @ centre / (1 - len(suspects) / len(x))) < _BY_CHANCE
     beyond: Mask = (unlikely and len(suspects) > 2) & (axes[suspects] @ centre > centre @ centre / 4)
     for extremes in (np.argsort(y)[:4], np.argsort(-y)[:4]):
+        if abs(y[extremes[0]] - y[extremes[1]]) > _STEEPEST * abs(y[extremes[1]] - y[extremes[-1]]):
+            continue
         for ends in (*np.argsort(x, axis=0)[:3].T, *np.argsort(-x, axis=0)[:3].T):
             beyond |= (suspects == ends[0]) & (ends[0] == extremes[0]) & np.isin(ends, extremes).all()
     return beyond
