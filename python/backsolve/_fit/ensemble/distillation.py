@@ -23,6 +23,7 @@ from .neighbourhood import draw_near
 _FAITHFUL = 0.15  # of the blend's error: a distance from it that is negligible
 _DISTANCES = (1e-4, 0.012)  # its limits, as shares of the spread; further digits are not worth the wait, or the units
 _POINTS_PER_INPUT, _SMOOTH_POINTS, _ROUGH_POINTS, _TEST_POINTS = 250, (400, 1500), 16_000, 400
+_FURTHER = 1.25  # at most, a network's distance from the blend at new rows over that at the test points
 _ROUGH = 0.25  # with this share of deep networks, a blend takes another deep one to follow it
 _COARSE = 0.03  # and where the error is as large as this, minibatches are precise enough, and get further
 
@@ -53,6 +54,10 @@ def distil(session: Session, rows: Rows, members: Sequence[Member], small: Fit |
     distance = test.rmse(measure(model, test, session.team))
     faithful = rows.score(distance) < 0.5 * rows.score(error)
     stop_reason = "no_gain" if faithful or stop_reason != "budget" else "effort"
+    # The test points chose the model, and lie nearer the rows than new rows will. Fresh ones from all over the ranges
+    # err the other way, and by far if the rows fill little of those.
+    far = _teach(blend, _draw(session, rows, _TEST_POINTS, anywhere=1), error, rows)
+    distance = np.clip(far.rmse(measure(model, far, session.team)), distance, _FURTHER * distance)
     return Outcome(model, stop_reason, blend.held_out.inflated(rows, np.hypot(1, distance / error)))
 
 
