@@ -2,12 +2,14 @@
 from libc.math cimport INFINITY, NAN, isnan
 
 from capi.backsolve cimport BS_BEST_FIT, BS_EXTRAPOLATED, BS_INVALID, BS_LIMIT, BS_SOLVED
-from simd.lanes cimport at_most, lane, larger, less, madd, magnitude, mask, smaller, splat, where
+from simd.lanes cimport at_most, clip, equal, lane, larger, less, madd, magnitude, mask, smaller, splat, where
 
 cdef enum:
     UNSETTLED = -1  # the status of a point that was left before it converged
 
 cdef const double DEFAULT_TOL = 1e-6  # of an output's spread; or of its target, if that is a smaller exponential
+cdef const double DWARFED = 1e3       # a spread counts as at most this many times the target, which wide bounds exceed
+cdef const double LEAST_SIZE = 1e-5   # of the spread, since a tiny target may be a rounded 0
 
 
 cdef struct Ending:
@@ -43,6 +45,8 @@ cdef inline lane slack_of(const Problem* problem, int j, lane target, lane tol) 
     cdef lane size = splat(survey.spread[j])
     if is_logarithmic(problem.net, j):
         size = smaller(magnitude(target), size)
+    elif problem.m <= problem.p:  # with more outputs, a small one shares in the rounding of the others' targets
+        size = where(equal(target, splat(0)), size, clip(DWARFED * magnitude(target), LEAST_SIZE * size, size))
     tol = where(at_most(splat(0), tol), tol, DEFAULT_TOL * size)
     return larger(tol, madd(magnitude(target), splat(survey.relative_rounding[j]), splat(survey.rounding[j])))
 

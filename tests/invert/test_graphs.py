@@ -104,3 +104,15 @@ def test_the_default_tolerance_of_an_exponential_is_relative(beside):
 def test_values_beyond_the_range_of_single_precision(size):
     net = bs.Network([A.T * size, B, C.T / size], [np.zeros(24)] * 2 + [np.zeros(3)], activation="relu", bounds=(-1, 1))
     assert bs.invert(net, net.predict(np.random.default_rng(0).uniform(-1, 1, (100, 5)))).solved.all()
+
+
+@pytest.mark.parametrize("target", [8, 1e3, 1e8])
+def test_wide_bounds_call_no_wrong_answer_solved(target):
+    result = bs.invert(bs.from_function(lambda x: x**3, 1), [[target]], bounds=(0, 1e3))
+    assert result.solved.all()
+    assert result.x[0, 0] == pytest.approx(np.cbrt(target), rel=1e-3)
+
+
+@pytest.mark.parametrize("function", [np.sin, np.square, np.abs])
+def test_a_rounded_zero_is_met(function):
+    assert bs.invert(bs.from_function(function, 1), [[0], [np.cos(np.pi / 2)]], bounds=(-1, 1.3)).solved.all()
