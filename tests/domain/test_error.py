@@ -181,3 +181,10 @@ def test_saving_keeps_the_domain_and_the_error(known, suffix, tmp_path):
     assert_array_equal(std_of(again, X), std_of(known, X))
     assert_array_equal(again.novelty(X), known.novelty(X))
     assert_array_equal(again._description.error.loadings, known._description.error.loadings)
+
+
+def test_a_loop_over_the_rows_keeps_the_domain_and_the_error(known):
+    looped = bs.from_function(lambda x: np.stack([known.predict(row[None])[0] for row in x]), known)
+    x = np.random.default_rng(0).uniform(*known.bounds, (5, known.n_inputs))
+    assert_allclose(looped.novelty(x), known.novelty(x))
+    assert_allclose(looped.predict(x, return_std=True), known.predict(x, return_std=True), rtol=1e-6)

@@ -281,3 +281,9 @@ def test_members_of_a_graph(tmp_path, capsys):
     net.save(tmp_path / "a.npz")
     assert main(["info", str(tmp_path / "a.npz")]) == 0
     assert "Network 4-5-3 (a graph of 2 operations, with tanh, exp), 35 weights" in capsys.readouterr().out
+
+
+def test_a_selection_of_columns_keeps_their_names():
+    inner = bs.from_function(lambda x: x["c"] - 2 * x["a"], ["c", "a"])
+    outer = bs.from_function(lambda x: inner.predict(x[["a", "c"]]), ["a", "b", "c"])
+    assert outer.predict([[1, 0, 5]]).item() == 3

@@ -21,17 +21,18 @@ _SAMPLE, _SAMPLE_VALUES = 2000, 1 << 20  # on which the correlations are average
 
 def composed_support(x: Traced, calls: Sequence[Call], limits: tuple[Floats, Floats] | None) -> Support | None:
     """A point is inside if all that each network is given lies inside that network's domain."""
-    given: dict[Support, list[Traced]] = {}
+    given: dict[Support, list[Any]] = {}
     for net, terms, _ in x.tape.calls:
-        rows = terms["row"].max(axis=1)  # a function may stack several points for each of its rows
-        if net.known_support and rows.any():
-            by_row = np.stack([terms[rows == row + 1] for row in range(len(x))])
-            given.setdefault(net.known_support, []).append(Traced(x.tape, by_row))
+        if net.known_support and terms["row"].any():
+            given.setdefault(net.known_support, []).append(terms)
     if not given:
         return None
     novelties, others, relations = [], [], []
-    for support, points in given.items():
-        values: Any = apply(support.monitor, np.concatenate(points, axis=1))  # type: ignore[arg-type]
+    for support, parts_given in given.items():
+        points = np.concatenate(parts_given)
+        rows = points["row"].max(axis=1)  # a call may have several points for each row, or only some rows
+        by_row = np.stack([points[rows == row + 1] for row in range(len(x))])
+        values: Any = apply(support.monitor, Traced(x.tape, by_row))
         n_limits = support.monitor.n_outputs - support.n_relations
         novelties.append(values[..., 0])
         others.append(values[..., 1:n_limits].reshape(len(x), -1))

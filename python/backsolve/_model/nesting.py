@@ -18,12 +18,13 @@ Call = tuple[Description, Any]  # with the position among the outer inputs of ea
 
 
 class _Named:
-    """Rows whose columns answer to names. What is computed from them has none."""
+    """Rows whose columns answer to names. A selection by names keeps them; what is computed has none."""
 
     inputs: Columns | None = None
 
     def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(self._by_position(key))  # type: ignore[misc]
+        columns = super().__getitem__(self._by_position(key))  # type: ignore[misc]
+        return named(columns, Columns("input", len(key), tuple(key))) if self.inputs and _are_names(key) else columns
 
     def __setitem__(self, key: Any, value: Any) -> None:
         super().__setitem__(self._by_position(key), value)  # type: ignore[misc]
@@ -34,9 +35,13 @@ class _Named:
     def _by_position(self, key: Any) -> Any:
         if self.inputs and isinstance(key, str):
             return slice(None), self.inputs.find("x[...]", key)
-        if self.inputs and isinstance(key, list) and key and all(isinstance(name, str) for name in key):
+        if self.inputs and _are_names(key):
             return slice(None), [self.inputs.find("x[...]", name) for name in key]
         return key
+
+
+def _are_names(key: Any) -> bool:
+    return isinstance(key, list) and bool(key) and all(isinstance(name, str) for name in key)
 
 
 class _NamedTraced(_Named, Traced):
