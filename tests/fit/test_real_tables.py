@@ -41,6 +41,16 @@ def test_replicates_do_as_well_as_their_means_with_an_honest_error(jitter, optio
     assert 0.5 < net.report.held_out_rmse[0] / np.hypot(error(net), 0.5) < 2
 
 
+@pytest.mark.parametrize(
+    ("jitter", "options"), [(0.02, {}), (0.001, {"method": "lm"}), (0.001, {"sparsity": 0.01, "hidden": 8})], ids=str
+)
+def test_near_replicates_never_vouch_for_each_other(jitter, options):
+    rng = np.random.default_rng(0)
+    x = rng.random((30, 3)).repeat(4, axis=0) + jitter * rng.normal(size=(120, 3))
+    net = bs.fit(x, wave(x) + 0.3 * rng.normal(size=30).repeat(4) + 0.01 * rng.normal(size=120), **options)
+    assert net.report.held_out_rmse[0] > np.hypot(error(net, wave), 0.3) / 2
+
+
 def test_the_error_of_a_new_row_includes_the_scatter_of_its_readings():
     rng = np.random.default_rng(0)
     x = rng.random((60, 3)).repeat(10, axis=0)
@@ -86,7 +96,7 @@ def test_wrong_outputs_are_found(n_rows, share, spoil):
     assert net.report.outliers == tuple(wrong)
 
 
-@pytest.mark.parametrize(("value", "count"), [(-999, 1), (-999, 40), (-1, 3), (9.97e36, 2), (37.0, 1)])
+@pytest.mark.parametrize(("value", "count"), [(-999, 1), (-999, 40), (-1, 3), (9.97e36, 2), (37.0, 1), (1e10, 9)])
 def test_a_wrong_input_is_left_out_of_the_fit_the_bounds_and_the_domain(value, count):
     x, y = plant_table()
     weights = np.r_[0, np.ones(199)]  # positions count the rows that are left out anyway
@@ -98,6 +108,35 @@ def test_a_wrong_input_is_left_out_of_the_fit_the_bounds_and_the_domain(value, c
     assert_array_equal(net.bounds, (kept.min(axis=0), kept.max(axis=0)))
     assert_allclose(net.domain.mean, kept.mean(axis=0))
     assert error(net) < 0.25
+
+
+@pytest.mark.parametrize("n_rows", [64, 51])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [-20, 4, 15, 25, 37, 45, 60, 80],
+        [10, 20, 30, 99],
+        [95, 96, 97, 99.9],
+        [1e12, 1e13, 1e14, 1e18],
+        range(-5, 35, 5),
+    ],
+    ids=str,
+)
+def test_real_levels_are_no_fill_values(levels, n_rows):
+    rng = np.random.default_rng(0)
+    places = np.arange(n_rows) % len(levels) if n_rows == 64 else rng.integers(len(levels), size=n_rows)
+    x = np.column_stack([np.take(levels, places), rng.random(n_rows)])
+    net = bs.fit(x, places + x[:, 1] + 0.01 * rng.normal(size=n_rows), max_epochs=2, **QUICK)
+    assert net.report.outliers == ()
+
+
+def test_a_mistyped_level_is_found():
+    x, _ = plant_table(80)
+    x[:, 1] = np.resize([0.1, 0.3, 0.6], 80)
+    y = plant(x)
+    x[2, 1] = 6
+    with pytest.warns(bs.OutlierWarning, match="row 2"):
+        assert bs.fit(x, y, **QUICK).bounds[1][1] == 0.6
 
 
 def test_a_row_keeps_its_other_outputs_and_the_table_is_left_unchanged():
@@ -158,6 +197,25 @@ def test_a_rate_that_spans_decades_is_right_in_each(kinetics, tmp_path):
     assert answer.x[0, 0] == pytest.approx(325.7, abs=0.3)
     net.save(tmp_path / "net.npz")
     assert bs.load(tmp_path / "net.npz").report == net.report
+
+
+@pytest.mark.parametrize("zeros", ["a blank run", "too low to detect", "failed runs"])
+def test_a_few_zeros_do_not_forbid_logarithms(zeros):
+    def response(x):
+        return x[:, 0] ** 0.8 * np.exp((x[:, 1] - 320) / 20)
+
+    rng = np.random.default_rng(0)
+    x = np.column_stack([10 ** rng.uniform(-4, 1, 120), rng.uniform(290, 360, 120)])
+    x[0, 0] *= zeros != "a blank run"
+    y = response(x) * np.exp(0.03 * rng.normal(size=120))
+    y[{"a blank run": [], "too low to detect": np.argsort(y)[:6], "failed runs": range(6)}[zeros]] = 0
+    targets = np.array([0.01, 0.1, 1])
+    with warnings.catch_warnings(action="ignore", category=bs.OutlierWarning):
+        net = bs.fit(x, y)
+        kept = ~np.isin(range(120), net.report.outliers)
+    for fitted in (net, bs.fit(x[kept], y[kept], init=net, max_epochs=2)):
+        assert_allclose(response(bs.invert(fitted, targets[:, None], fixed={1: 320}).x), targets, rtol=0.15)
+        assert np.isfinite(fitted.predict(x[kept])).all()
 
 
 def test_a_fit_goes_on_from_a_network_with_logarithms(kinetics):

@@ -47,10 +47,11 @@ def run(table: TrainingTable, options: Options, progress: bool | None) -> Networ
     with open_team(options.workers, progress) as team:
         table, replicates, better, noise, outliers = survey(table, options, team, rng.spawn(1)[0])
         logarithms = logarithms or better
-        logarithms.check(table)
+        logarithms.check(table if options.log else logarithms.lift(table))
         if not options.init:
             table = table.without_unseen_labels()
-            logarithms = logarithms._replace(inputs=logarithms.inputs[: table.x.shape[1]])
+            p = table.x.shape[1]
+            logarithms = logarithms._replace(inputs=logarithms.inputs[:p], offsets=logarithms.offsets[:p])
         merged = group_replicates(table, replicates)
         if options.merges_replicates:
             merged = merge_replicates(merged, replicates)
@@ -98,11 +99,14 @@ def _given(table: TrainingTable, options: Options) -> tuple[Model | None, Logari
     )
     if options.log is not None:
         named = Logarithms.named(options.log, table)
-        if logarithms and not all(map(np.array_equal, named, logarithms)):
+        if logarithms and not all(map(np.array_equal, named[:2], logarithms[:2])):
             raise ValueError("log names other columns than init takes the logarithms of; expected log='auto'")
-        logarithms = named
+        logarithms = logarithms or named
     if logarithms and logarithms.outputs.any() and options.goal is not None:
-        raise ValueError("goal is a sum of squares in your units, so it cannot go with the logarithm of an output")
+        raise ValueError(
+            "goal is a sum of squares in your units, so it cannot go with the logarithm of an output; "
+            "fit with log=False, and any init too"
+        )
     return start, logarithms or (None if options.finds_logarithms else Logarithms.none(table))
 
 

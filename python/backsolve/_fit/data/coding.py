@@ -38,6 +38,7 @@ class Coding:
         rng: np.random.Generator,
     ) -> "Coding":
         """`noise` is a rough error of each output, as a share of its spread."""
+        table = logarithms.lift(table)
 
         def usual(values: Floats) -> Affine:
             return moderate(values) if options.published else standardise(values, table.weights)
@@ -54,7 +55,7 @@ class Coding:
             inputs = Affine(inputs.centre, np.where(inputs.spread > 0, inputs.spread, 1))
         x_zeros, y_zeros = (
             np.where(takes_power(values) & ~logged, -affine.centre * affine.gain, 0)
-            for values, logged, affine in zip((table.x, table.y), logarithms, (inputs, outputs), strict=True)
+            for values, logged, affine in ((table.x, logarithms.inputs, inputs), (table.y, logarithms.outputs, outputs))
         )
         coding = cls(logarithms, inputs, outputs, (x_zeros, y_zeros), table.one_hot)
         if table.outputs.width <= FEW_OUTPUTS or not options.may_use_soap or options.init or noise is None:
@@ -68,7 +69,7 @@ class Coding:
         return coding if components is None else replace(quieter, components=components)
 
     def rows(self, table: TrainingTable) -> Rows:
-        m = table.outputs.width
+        table, m = self.logarithms.lift(table), table.outputs.width
         x, y = np.empty(table.x.shape), np.empty((table.n, m if self.components is None else len(self.components)))
         for block in blocks(table.n, table.x.shape[1] + m):
             x[block] = self.inputs.scale(take_logarithms(table.x[block], self.logarithms.inputs))

@@ -1,6 +1,7 @@
 """Columns that are modelled by their logarithms, and the graph that takes them round a chain of layers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,23 @@ from ..._model.graph import Graph, Kind, Operation
 from ..training.model import Model
 from .table import Mask, TrainingTable
 
+_MOST_ZEROS = 0.35, 0.1  # of an input, such as a dose's controls; and of an output, such as readings too low to detect
+_DECADES = 100  # greatest over least
+
 
 class Logarithms(NamedTuple):
     inputs: Mask
     outputs: Mask
+    offsets: Floats  # added to the inputs first, so that 0 has a logarithm
 
     @classmethod
     def none(cls, table: TrainingTable) -> "Logarithms":
-        return cls(np.zeros(table.x.shape[1], bool), np.zeros(table.outputs.width, bool))
+        p = table.x.shape[1]
+        return cls(np.zeros(p, bool), np.zeros(table.outputs.width, bool), np.zeros(p))
+
+    @classmethod
+    def all(cls, table: TrainingTable) -> "Logarithms":
+        return cls(table.numeric, np.ones(table.outputs.width, bool), _least_above_zero(table.x, _MOST_ZEROS[0]))
 
     @classmethod
     def named(cls, names: Names, table: TrainingTable) -> "Logarithms":
@@ -26,11 +36,18 @@ class Logarithms(NamedTuple):
         known = (*inputs[table.numeric].tolist(), *table.outputs.labels)
         if unknown := [name for name in names if name not in known]:
             raise ValueError(f"log names {quote(unknown)}; expected columns of numbers, among {quote(known)}")
-        return cls(np.isin(inputs, names) & table.numeric, np.isin(table.outputs.labels, names))
+        return cls(np.isin(inputs, names) & table.numeric, np.isin(table.outputs.labels, names), np.zeros(len(inputs)))
+
+    def lift(self, table: TrainingTable) -> TrainingTable:
+        """With the offsets added, and with an output's few zeros as half of its least other value."""
+        floors = self.outputs * _least_above_zero(table.y, _MOST_ZEROS[1]) / 2 if self.outputs.any() else np.zeros(())
+        x = table.x + self.offsets if self.offsets.any() else table.x
+        y = np.where(table.y == 0, floors.astype(table.y.dtype), table.y) if floors.any() else table.y
+        return replace(table, x=x, y=y)
 
     def check(self, table: TrainingTable) -> None:
         for argument, values, columns, logged in zip(
-            "XY", (table.x, table.y), (table.inputs, table.outputs), self, strict=True
+            "XY", (table.x, table.y), (table.inputs, table.outputs), (self.inputs, self.outputs), strict=True
         ):
             for j in np.flatnonzero(logged & (np.fmin.reduce(values) <= 0)):
                 row = np.argmax(values[:, j] <= 0)
@@ -38,6 +55,18 @@ class Logarithms(NamedTuple):
                     f"{argument}[{table.positions[row]}, {j}] is {values[row, j]}; expected positive numbers, since "
                     f"{columns.labels[j]!r} is modelled by its logarithm"
                 )
+
+
+def _least_above_zero(values: Any, most_zeros: float) -> Floats:
+    """For each column that would span decades but for a few zeros, its least other value; and 0 for the rest."""
+    least = np.zeros(values.shape[1])
+    for j in np.flatnonzero(np.fmin.reduce(values) == 0):
+        column = values[:, j]
+        positive = column[column > 0]
+        if len(positive) and np.count_nonzero(column == 0) <= most_zeros * len(column):
+            is_wide = positive.max() > max(_DECADES * positive.min(), 8 * np.median(positive))
+            least[j] = positive.min() if is_wide else 0
+    return least
 
 
 def take_logarithms(values: Any, logged: Mask) -> Floats:
@@ -67,7 +96,8 @@ def wrap(chain: Model, logarithms: Logarithms) -> Graph:
             numbers[chosen] = first + np.arange(count)
         return add(Operation(Kind.SELECT, len(chosen), indices=numbers)) if 0 < chosen.sum() < len(chosen) else first
 
-    first, activations = apply("log", 0, logarithms.inputs), list(chain.activations)
+    first = add(Operation(Kind.SCALE, p, 0, 0, np.ones(p), logarithms.offsets)) if logarithms.offsets.any() else 0
+    first, activations = apply("log", first, logarithms.inputs), list(chain.activations)
     fused = logarithms.outputs.all() and activations[-1] == "identity"
     if fused:
         activations[-1] = "exp"
@@ -84,7 +114,11 @@ def unwrap(graph: Graph) -> tuple[Model, Logarithms]:
     products = [graph.operations[k] for k in places]
     if products and all(product.weights.shape[0] == product.width for product in products):
         activations = [product.activation for product in products]
-        inputs = _chosen(graph.operations[: places[0]], 0, graph.n_inputs)
+        p, before = graph.n_inputs, graph.operations[: places[0]]
+        if before and before[0].kind == Kind.SCALE and np.array_equal(before[0].weights, np.ones(p)):
+            inputs, offsets = _chosen(before[1:], p, p), before[0].biases
+        else:
+            inputs, offsets = _chosen(before, 0, p), np.zeros(p)
         outputs = _chosen(graph.operations[places[-1] + 1 :], graph.starts[places[-1] + 1], graph.n_outputs)
         if activations[-1] == "exp":
             activations[-1], outputs[:] = "identity", True
@@ -92,7 +126,7 @@ def unwrap(graph: Graph) -> tuple[Model, Logarithms]:
         fans = [layer.shape[1] - 1 for layer in chain.layers]
         sound = (*fans, products[-1].width) == (graph.n_inputs, *chain.hidden, graph.n_outputs)
         if sound and all(name.partition(":")[0] in LAYER_NAMES for name in activations):
-            logarithms = Logarithms(inputs, outputs)
+            logarithms = Logarithms(inputs, outputs, offsets)
             if _outline(wrap(chain, logarithms)) == _outline(graph):
                 return chain, logarithms
     raise ValueError("init is a graph that fit cannot train; expected a plain chain of layers, or a network from fit")

@@ -13,10 +13,12 @@ from scipy.special import bdtrc, chdtrc
 from ..._arguments.tables import Floats
 from .table import Indices, Mask, TrainingTable
 
-_FILL = re.compile(r"-?9{2,}(\.(0|9+|25))?|-?3276[78]\.0|65535\.0|-?214748364[78]\.0|4294967295\.0")
-_HUGE = 1e15  # from here on any value may be a fill, as NetCDF's 9.97e36 is
-_MOST_FILLED, _MOST_MISTYPED = 0.4, 0.03  # of a column
+_FILL = re.compile(r"-?9{2,}(\.(0|9+|25))?|-(7{4,}|8{4,})\.0|-?3276[78]\.0|65535\.0|-?214748364[78]\.0|4294967295\.0")
+_HUGE = 1e20  # from here on any value may be a fill, as NetCDF's 9.97e36 is
+_MOST_FILLED = 0.4  # of a column's rows
+_MOST_MISTYPED = 0.03, 0.06  # distinct values, and the rows that hold them, as shares of the same
 _LEAST_LEVELS = 6  # with fewer distinct values, a column says nothing of which are unusual
+_LEAST_RUNS = 4  # at one level of a design
 _TAIL, _TAIL_ODDS = 20, 8.0  # values that show how heavy a tail is; and how far past it a gap must be
 _FAR, _VERY_FAR = 6.0, 30.0  # an error, over the one that a fifth of the rows exceed
 _STEEPEST = 10.0  # of an output that runs away: its last rise over the two before
@@ -41,13 +43,16 @@ def _count_beyond_tail(sizes: Floats, most: int | np.intp, ratio: float) -> int:
 
 def _far_values(column: Floats) -> Mask:
     """A few values that are several times further from the middle than any other."""
-    levels = np.unique(column)
-    if len(levels) < _LEAST_LEVELS:
-        return np.zeros(len(column), bool)
+    levels, counts = np.unique(column, return_counts=True)
+    if len(levels) < _LEAST_LEVELS:  # a design, in which only a value that occurs once is unusual
+        usual = levels[counts >= _LEAST_RUNS]
+        if len(usual) < 2 or len(levels) - len(usual) != 1 or counts.min() > 1:
+            return np.zeros(len(column), bool)
+        return np.asarray(abs(column / 2 - np.median(usual) / 2) > 4 * (usual[-1] / 2 - usual[0] / 2))
     distances = abs(column / 2 - levels[len(levels) // 2] / 2)
     sizes = np.sort(abs(levels / 2 - levels[len(levels) // 2] / 2))[::-1]
-    allowed = max(int(_MOST_MISTYPED * len(column)), 1)
-    count = _count_beyond_tail(sizes, np.count_nonzero(sizes[:allowed] > np.sort(distances)[-allowed - 1]), ratio=4)
+    n_values, n_rows = (max(int(share * len(column)), 1) for share in _MOST_MISTYPED)
+    count = _count_beyond_tail(sizes, np.count_nonzero(sizes[:n_values] > np.sort(distances)[-n_rows - 1]), ratio=4)
     return np.asarray(distances > sizes[count])
 
 
@@ -69,8 +74,9 @@ def _is_code(value: float) -> bool:
 
 
 def _fills_in(column: Any, negatives: bool) -> Mask:
-    levels = np.unique(column[~np.isnan(column)]).astype(float)
-    if len(levels) < 3:
+    levels, counts = np.unique(column[~np.isnan(column)].astype(float), return_counts=True)
+    is_balanced = len(levels) >= 3 and counts.min() >= 2 and np.ptp(counts) <= 1  # as a design's levels are
+    if len(levels) < 3 or is_balanced:
         return np.zeros(len(column), bool)
     ends = {*levels[:2].tolist(), *levels[-2:].tolist()}  # a table may use several codes
     codes = [end for end in ends if _is_code(end)]
@@ -79,17 +85,20 @@ def _fills_in(column: Any, negatives: bool) -> Mask:
     rest = levels[~np.isin(levels, codes)]
     if len(rest) < 2 or abs(rest).max() >= _HUGE:
         return np.zeros(len(column), bool)
-    reach = rest[-1] / 2 - rest[0] / 2
-    codes = [
-        code for code in codes if _gap(code, rest) / (1e3 if abs(code) >= _HUGE else 0.1 if code < 0 else 1) > reach
-    ]
-    filled = np.isin(column, codes)
+    common = levels[counts > 3 * counts[np.isin(levels, rest)].max()]
+    filled = np.isin(column, [code for code in codes if _lies_apart(code, rest, code in common)])
     return np.asarray(filled & (filled.sum() <= _MOST_FILLED * len(column)))
 
 
-def _gap(value: float, levels: Floats) -> float:
-    """Half the distance past their ends."""
-    return float(max(levels[0] / 2 - value / 2, value / 2 - levels[-1] / 2))
+def _lies_apart(code: float, rest: Floats, is_common: bool) -> bool:
+    """The more a code looks like an ordinary reading, as 99 and -20 do, the further out it must lie."""
+    half = rest / 2  # so that no difference overflows
+    gap, reach = max(half[0] - code / 2, code / 2 - half[-1]), half[-1] - half[0]
+    if abs(code) >= _HUGE:
+        return bool(gap / 1e3 > reach)
+    if (_is_code(code) and not 0 < code < 100) or is_common or -10 < code < 0:
+        return bool(gap > (0.1 if code < 0 else 1) * reach and (_is_code(code) or gap / 2 > np.diff(half).max()))
+    return bool(gap / 4 > reach)
 
 
 def find_mistyped_inputs(table: TrainingTable) -> tuple[Indices, Indices]:

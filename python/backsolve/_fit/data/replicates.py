@@ -4,6 +4,7 @@ and across the folds, so each set of them becomes one row.
 
 import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -24,20 +25,30 @@ _MOST_IN_A_TRUTH_TABLE = 32
 _SHARED_NOISE = 0.5  # the share that is assumed, which is never far wrong
 
 
-def find_replicates(table: TrainingTable, near: bool) -> Indices:
-    """A label for each row, from 0 up: shared by equal inputs, and with `near` by nearly equal ones too."""
+class Replicates(NamedTuple):
+    """Labels for the rows, from 0 up in the table's order."""
+
+    equal: Indices  # shared by equal inputs
+    near: Indices  # by nearly equal ones too
+    are_distinct: bool  # whether those sets lie so far apart that each may stand as its mean
+
+
+def find_replicates(table: TrainingTable) -> Replicates:
     if any(len(np.unique(column)) == table.n for column in table.x.T[:3]):
         first = labels = np.arange(table.n)
     else:
         x = np.add(table.x, 0.0, order="C")  # which has no -0
         _, first, labels = np.unique(x.view(f"V{x[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    if near and len(first) > 5:
-        labels = _find_near(table.x[first])[labels]
+    near, are_distinct = _find_near(table.x[first]) if len(first) > 5 else (np.arange(len(first)), True)
+    return Replicates(_in_order(labels), _in_order(near[labels]), are_distinct)
+
+
+def _in_order(labels: Indices) -> Indices:
     _, first, labels = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[labels]  # in the table's order
+    return np.argsort(np.argsort(first))[labels]
 
 
-def _find_near(x: Floats) -> Indices:
+def _find_near(x: Floats) -> tuple[Indices, bool]:
     """Sets of rows that are much nearer to each other than to the next row, if the table has many such."""
     n, p = x.shape
     least = x.min(axis=0)
@@ -51,18 +62,17 @@ def _find_near(x: Floats) -> Indices:
     gaps = distances[:, 1:] / distances[:, :-1] / needed * (distances[:, :-1] < _CLOSE * np.sqrt(p))
     tight = np.flatnonzero(gaps.max(axis=1) > 1)
     if len(tight) < max(_LEAST_SHARE * (4 if p == 1 else 1) * len(gaps), 4 + 4 / p):
-        return np.arange(n)
+        return np.arange(n), True
     ends = gaps[tight].argmax(axis=1)
     within, between = distances[tight, ends], distances[tight, ends + 1]
     reach = min(2.5 * np.median(within), 0.6 * np.median(between))
     labels, looser = _link(tree, reach), _link(tree, 1.8 * reach)
     count, fewer = labels.max() + 1, looser.max() + 1
-    if count - fewer > _PLATEAU * min(count, n - count):  # real sets stay the same over a range of reaches
-        return np.arange(n)
+    are_distinct = count - fewer <= _PLATEAU * min(count, n - count)  # such sets stay the same over a range of reaches
     order = np.argsort(labels, kind="stable")
     starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
     ranges = (np.maximum.reduceat(z[order], starts) - np.minimum.reduceat(z[order], starts)).max(axis=1)
-    return np.where(ranges[labels] < _MOST_RANGE, labels, n + np.arange(n))
+    return np.where(ranges[labels] < _MOST_RANGE, labels, n + np.arange(n)), bool(are_distinct)
 
 
 def _link(tree: KDTree, reach: float) -> Indices:

@@ -14,7 +14,7 @@ from ..training.team import Team
 from .logarithms import Logarithms
 from .outliers import find_fills, find_mistyped_inputs, find_wild_outputs
 from .pilot import LEAST_ROWS, Pilot
-from .replicates import find_replicates
+from .replicates import find_replicates, group_replicates
 from .table import Indices, TrainingTable
 
 _SPOILT = (3, 0.25)  # a row with so many outliers among its outputs, and such a share, is left out whole
@@ -36,13 +36,18 @@ def survey(table: TrainingTable, options: Options, team: Team, rng: np.random.Ge
         table = _without_inputs(table, rows[table.numeric[columns]], columns[table.numeric[columns]], doubted)
         table = _without_outputs(table, *find_fills(table.y, negatives=False), doubted)
         table = _without_inputs(table, *find_mistyped_inputs(table), doubted)
-    replicates, logarithms, noise = find_replicates(table, near=options.is_free), Logarithms.none(table), None
-    m = table.outputs.width
+    equal, near, are_distinct = find_replicates(table)
+    replicates = near if options.is_free and are_distinct else equal
+    if table.groups is None or are_distinct:
+        table = group_replicates(table, near)
+    logarithms, noise, m = Logarithms.none(table), None, table.outputs.width
     if options.finds_outliers or options.finds_logarithms or (options.may_use_soap and m > FEW_OUTPUTS):
-        noise, wild, logarithms = _ask_pilots(table, replicates, options, team, rng)
+        possible = Logarithms.all(table) if options.finds_logarithms else logarithms
+        noise, wild, logarithms = _ask_pilots(possible.lift(table), replicates, options, team, rng)
         positions, table = table.positions, _without_outputs(table, *wild, doubted)
         replicates = replicates[np.isin(positions, table.positions)]
-        logarithms.outputs[:] &= np.fmin.reduce(table.y) > 0
+        logarithms.offsets[:] = possible.offsets * logarithms.inputs
+        logarithms.outputs[:] &= np.fmin.reduce(logarithms.lift(table).y) > 0
     if doubted:
         named = [f"row {position} ({cell})" for position, cell in sorted(doubted.items())[:_MOST_NAMED]]
         more = f" and {len(doubted) - _MOST_NAMED:,} more" if len(doubted) > _MOST_NAMED else ""
