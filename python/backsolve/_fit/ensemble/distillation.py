@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._arguments.tables import Floats
+from ..folds import HeldOut
 from ..session import Outcome, Session
 from ..structure import ladder
 from ..structure.growth import Trial, best_of, grow
@@ -57,8 +58,12 @@ def distil(session: Session, rows: Rows, members: Sequence[Member], small: Fit |
     # The test points chose the model, and lie nearer the rows than new rows will. Fresh ones from all over the ranges
     # err the other way, and by far if the rows fill little of those.
     far = _teach(blend, _draw(session, rows, _TEST_POINTS, anywhere=1), error, rows)
-    distance = np.clip(far.rmse(measure(model, far, session.team)), distance, _FURTHER * distance)
-    return Outcome(model, stop_reason, blend.held_out.inflated(rows, np.hypot(1, distance / error)))
+    strays = far.misses(model.predict(far.x))
+    size = np.sqrt(np.mean(strays**2, axis=0)) + 1e-300
+    strays *= np.clip(size, distance, _FURTHER * distance) / size
+    # They are added to the blend's misses, not scaled into them, since the two are large in different places.
+    which, predicted = blend.held_out
+    return Outcome(model, stop_reason, HeldOut(which, predicted + np.resize(strays, predicted.shape)))
 
 
 def _draw(session: Session, rows: Rows, count: int, anywhere: float) -> Floats:
