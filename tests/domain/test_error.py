@@ -188,3 +188,10 @@ def test_a_loop_over_the_rows_keeps_the_domain_and_the_error(known):
     x = np.random.default_rng(0).uniform(*known.bounds, (5, known.n_inputs))
     assert_allclose(looped.novelty(x), known.novelty(x))
     assert_allclose(looped.predict(x, return_std=True), known.predict(x, return_std=True), rtol=1e-6)
+
+
+def test_it_grows_past_the_bounds_even_inside_the_domain():
+    X = normal(200, 2)
+    net = LINEAR.with_domain(X, X @ MATRIX.T + 1e-6 * normal(200, 3, seed=2))
+    edge = [net.bounds[1][0], 0]
+    assert (std_of(net, np.add(edge, [0.3, 0])) > 100 * std_of(net, np.subtract(edge, [0.5, 0]))).all()

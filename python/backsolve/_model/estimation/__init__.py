@@ -42,6 +42,7 @@ def choose_unseen(n: int, n_inputs: int, n_outputs: int) -> Any:
 def learn(net: Description, x: Floats, y: Any = None, unseen: Unseen | None = None) -> Description:
     """With the bounds and domain of the rows `x`, whose outputs are `y`, and the error that `unseen` shows."""
     bounds = x.min(axis=0), x.max(axis=0)
+    net = replace(net, bounds=bounds)
     with serial_blas(loaded_blas()), np.errstate(all="ignore"):
         domain, shape = Domain.of(x), fit_shape(x, *bounds, list(net.categories))
         error, cliffs = (net.error, None) if unseen is None else _learn_error(net, shape, x, y, unseen)
@@ -50,7 +51,7 @@ def learn(net: Description, x: Floats, y: Any = None, unseen: Unseen | None = No
         rows = [shape.novelty(z), *([cliffs.limit(cliffs.slopes(z))] if cliffs else [])]
         monitor = build(*rows, *([z @ relations] if relations.size else []))
         support = Support(monitor, relations.shape[1], shape.sampler())
-    return replace(net, bounds=bounds, domain=domain, support=support, error=error)
+    return replace(net, domain=domain, support=support, error=error)
 
 
 def _learn_error(
@@ -84,7 +85,7 @@ def _learn_error(
 
     inputs = trace(graph.n_inputs)
     points = Points(shape.scaled(inputs), apply(graph, inputs), leverage.at(inputs))
-    std = amplitude.at(points, shape.novelty(points.z))
+    std = amplitude.at(points, shape.novelty(points.z), shape.scaled(np.array(net.bounds)))
     if cliffs:
         std[:, steep] = np.hypot(std[:, steep], cliffs.std(cliffs.slopes(points.z)))
     if relative.any():

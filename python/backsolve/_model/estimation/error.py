@@ -26,6 +26,7 @@ _MOST_LOADINGS = 32
 _ROUNDING = 1e-14  # of an output's size: no error is smaller
 _LEVELS = np.linspace(0.9, 0.98, 9)  # of coverage, which the scale must reach on average
 _IGNORANCE = 0.3  # of an output's spread, for each unit of novelty past the edge
+_DRIFT = 0.02  # and for each squared standard deviation past the bounds
 
 
 class Points(NamedTuple):
@@ -89,14 +90,17 @@ class Amplitude:
     scale: Floats
     spread: Floats  # of the outputs, or of their logarithms
 
-    def at(self, points: Points, novelty: Any) -> Any:
+    def at(self, points: Points, novelty: Any, bounds: Floats) -> Any:
+        """`bounds` are the least and greatest z of the training rows, past which no held-out row can lie."""
         along_inputs, others = np.split(self.slopes, [-len(self.features)])
         exponent = self.trends.of(points) @ along_inputs if self.trends else 0
         for feature, slopes in zip(self.features, others, strict=True):
             exponent = exponent + feature.of(points) * slopes
         rise, beyond = np.maximum(novelty - 1.1, 0)[:, None], np.maximum(novelty - EDGE, 0)[:, None]
         near = np.exp(exponent) * (1 + 2 * np.minimum(rise, 1) ** 2) * self.scale
-        return near + beyond * (1 - 1 / (1 + beyond)) * (_IGNORANCE * self.spread)
+        past = np.square(points.z - np.clip(points.z, *bounds)).sum(axis=1, keepdims=True)
+        doubt = _IGNORANCE * beyond * (1 - 1 / (1 + beyond)) + _DRIFT * np.minimum(past, 10)
+        return near + doubt * self.spread
 
 
 def fit_amplitude(
