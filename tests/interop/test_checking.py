@@ -44,7 +44,7 @@ def relu(z):
         {"act": relu, "last": lambda z: np.log(1 + np.exp(z - 20))},
         {"last": np.reciprocal},
     ],
-    ids=str,
+    ids=", ".join,
 )
 def test_rounding_in_float32_is_no_difference(options):
     for seed in range(10):
