@@ -211,3 +211,11 @@ def test_nothing_outside_the_folder_is_read(location, in_node, tmp_path):
     model = g.model(g.Add("x", g.Constant(value=tensor) if in_node else "offset"))
     with pytest.raises(ValueError, match="outside the model's folder"):
         bs.load(saved(model, folder))
+
+
+@pytest.mark.parametrize("operator", ["Flatten", "Softmax", "LogSoftmax"])
+@pytest.mark.parametrize("axis", [3, -3, 2**62])
+def test_an_axis_past_the_last_is_refused(operator, axis, tmp_path):
+    model = build(lambda g: getattr(g, operator)(g.dense("x"), axis=axis), opset=11)
+    with pytest.raises(ValueError, match="out of bounds"):
+        bs.load(saved(model, tmp_path))

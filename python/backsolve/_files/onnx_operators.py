@@ -143,6 +143,8 @@ def _reshape(x: Any, shape: Any, *, allowzero: int = 0) -> Any:
 
 
 def _flatten(x: Any, *, axis: int = 1) -> Any:
+    if abs(axis) > x.ndim:  # a slice would take it for the nearest end
+        raise ValueError(f"axis {axis} is out of bounds for {x.ndim} axes")
     return x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:]))
 
 
