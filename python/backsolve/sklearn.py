@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -132,10 +132,11 @@ def _read_inputs(X: Any, columns: Columns | None, categories: Known) -> Table:
 
 def _read(argument: str, value: Any, columns: Columns | None = None, categories: Known = None) -> Table:
     """Takes out the labels and masks that scikit-learn would drop, and leaves all other checks to it."""
-    sparse: bool = issparse(value)  # one kind is a dict
-    found = None if sparse else unpack(argument, value, columns.labels if columns else ())
+    if issparse(value):  # one kind is a dict
+        return Table(cast("Any", value))
+    found = unpack(argument, value, columns.labels if columns else ())
     width, names = (columns.width, columns.names) if columns else (None, None)
-    if found is None and categories and not sparse:
+    if found is None and categories:
         cells, categories = replace_labels(argument, value, width, categories)
         return Table(cells_of(argument, cells), categories=categories)
     if found is None:
