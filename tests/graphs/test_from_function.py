@@ -287,3 +287,11 @@ def test_a_selection_of_columns_keeps_their_names():
     inner = bs.from_function(lambda x: x["c"] - 2 * x["a"], ["c", "a"])
     outer = bs.from_function(lambda x: inner.predict(x[["a", "c"]]), ["a", "b", "c"])
     assert outer.predict([[1, 0, 5]]).item() == 3
+
+
+def test_any_base_to_a_computed_exponent():
+    net = bs.from_function(lambda x: x[:, 0] ** x[:, 1], 2)
+    rows = np.array([(base, exponent) for base in (-1.5, 0, 2) for exponent in (-3, -2, 0, 0.5, 1, 2)])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(net.predict(rows)[:, 0], rows[:, 0] ** rows[:, 1])
+    np.testing.assert_allclose(net.jacobian([[2, 0], [2, 3]])[:, 0], [[0, np.log(2)], [12, 8 * np.log(2)]])

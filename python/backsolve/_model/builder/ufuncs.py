@@ -68,10 +68,13 @@ def _power(base: Traced, exponent: Traced) -> Any:
 
 
 def _computed_power(base: Any, exponent: Any) -> Any:
-    """A constant base may be 0, as the first of a list of doses is, and has no logarithm then."""
-    is_zero = is_constant(base.terms) & (base.terms["shift"] == 0)
-    power = np.exp(exponent * np.log(base + 1.0 * is_zero))
-    return where(is_zero, where(exponent < 0, np.inf, exponent == 0), power) if is_zero.any() else power
+    """By the logarithm. But 0 has powers too, and a negative base has whole ones."""
+    if (is_constant(base.terms) & (base.terms["shift"] > 0)).all():
+        return np.exp(exponent * np.log(base))
+    size = where(exponent == np.floor(exponent), abs(base), base)
+    sign = where((base < 0) & (exponent % 2 == 1), -1.0, 1.0)
+    power = sign * np.exp(exponent * np.log(size + 1.0 * (base == 0)))
+    return where(base == 0, where(exponent < 0, np.inf, exponent == 0), power)
 
 
 def _greater(a: Any, b: Any) -> Traced:
